@@ -1,0 +1,17 @@
+"""Turn dark, noisy photos into good ones."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lowlight_cli.enhancer import Enhancer
+
+__all__ = ["Enhancer"]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that `lowlight --help` does not wait for torch.
+    if name == "Enhancer":
+        from lowlight_cli.enhancer import Enhancer
+
+        return Enhancer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

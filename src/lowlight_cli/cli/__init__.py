@@ -1,0 +1,48 @@
+"""The `lowlight` command. Subcommands import torch only once they run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from lowlight_cli.cli import adapt, enhance, evaluate, learn, scenes
+from lowlight_cli.cli.console import show, tell
+from lowlight_cli.errors import LowlightError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("enhance")(enhance.enhance)
+app.command("adapt")(adapt.adapt)
+app.command("learn")(learn.learn)
+app.command("eval")(evaluate.evaluate)
+app.add_typer(scenes.app, name="scenes")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"lowlight {version('lowlight-cli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def lowlight(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn dark, noisy photos into good ones, and learn your own camera in seconds."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and turn what a user can cause into one line and an exit code."""
+    try:
+        app(arguments, prog_name="lowlight")
+    except LowlightError as error:
+        tell(f"error: {error}", style="red")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"error: {place}{error.strerror or error}", style="red")
+        sys.exit(1)

@@ -1,0 +1,2 @@
+def enhance() -> None:
+    raise NotImplementedError

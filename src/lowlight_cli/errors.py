@@ -1,0 +1,37 @@
+"""Errors that a user can cause, each named for its cause and carrying the exit code."""
+
+
+class LowlightError(Exception):
+    """Something failed; the message says what, to which file, and what to do."""
+
+    exit_code = 1
+
+
+class UsageError(LowlightError, ValueError):
+    """The options or arguments make no sense together."""
+
+    exit_code = 2
+
+
+class PhotoError(LowlightError):
+    """A picture cannot be read or written."""
+
+
+class OutputError(LowlightError):
+    """An output would replace something that it must not."""
+
+
+class DatasetError(LowlightError):
+    """A data set or folder of photos is missing, incomplete or unusable."""
+
+
+class WeightsError(LowlightError):
+    """A weights file is missing, damaged or of an unknown format."""
+
+
+class SceneError(LowlightError):
+    """A scene is unknown, badly named or already there."""
+
+
+class DeviceError(LowlightError):
+    """The requested device cannot be used."""
