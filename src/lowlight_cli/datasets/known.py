@@ -24,7 +24,7 @@ class KnownSet:
     originals: Mapping[Split, str] = field(default_factory=dict)
 
 
-_LOL_V2_HOME = "https://github.com/flyywh/SGM-Low-Light"
+_LOL_V2_HOME = "https://github.com/flyywh/CVPR-2020-Semi-Low-Light"
 
 KNOWN_SETS = (
     KnownSet(
@@ -47,11 +47,7 @@ KNOWN_SETS = (
         aliases=("MIT",),
     ),
     KnownSet("LSRW", r"lsrw(dataset|huawei|nikon)?", "https://github.com/JianghaiSCU/R2RNet"),
-    KnownSet(
-        "VOC",
-        r"voc(dataset)?",
-        "the authors of 'Attention Guided Low-light Image Enhancement' (Lv et al., 2021)",
-    ),
+    KnownSet("VOC", r"voc(dataset)?", "https://phi-ai.buaa.edu.cn/project/AgLLNet/index.htm"),
     KnownSet("DARKFACE", r"darkface.*", "https://flyywh.github.io/CVPRW2019LowLight/"),
     KnownSet(
         "ExDark",

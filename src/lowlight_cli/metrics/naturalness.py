@@ -20,7 +20,7 @@ _HALVING_KERNEL = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256
 
 
 def niqe(picture: np.ndarray) -> float:
-    """Distance from the statistics of pristine photos; NaN without two textured 96-pixel patches."""
+    """Distance from the statistics of pristine photos; NaN without two textured patches."""
     require_comparable(picture)
     rows, columns = (side // PATCH for side in picture.shape[:2])
     if rows * columns < 2:

@@ -1,0 +1,61 @@
+"""Where the pictures that get scored come from. No method is ever shown a reference."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lowlight_cli.datasets import Dataset
+from lowlight_cli.datasets.pairs import match_names, name_some, read_partner
+from lowlight_cli.errors import DatasetError
+from lowlight_cli.photos import find_photos
+
+
+@dataclass(frozen=True)
+class Method:
+    """One row of the table. `output` maps a dark photo's path and sRGB pixels to the result."""
+
+    label: str
+    output: Callable[[Path, np.ndarray], np.ndarray]
+
+
+UNTOUCHED = Method("untouched input", lambda _, pixels: pixels)
+
+
+def enhancing(label: str, enhance: Callable[[np.ndarray], np.ndarray]) -> Method:
+    """Any function from an RGB array to one of the same size and type."""
+    return Method(label, lambda _, pixels: enhance(pixels.copy()))
+
+
+def saved_outputs(folder: Path, dataset: Dataset) -> Method:
+    """Another tool's results, found by the names of the dark photos."""
+    if not folder.is_dir():
+        raise DatasetError(f"--outputs {folder} is not a folder")
+    by_place: dict[tuple[Path, Path], list[Path]] = defaultdict(list)
+    for pair in dataset.pairs:
+        mirrored = folder / pair.low.parent.relative_to(dataset.root)
+        by_place[mirrored, folder / Path(pair.name).parent].append(pair.low)
+    results: dict[Path, Path] = {}
+    for (mirrored, flat), lows in by_place.items():
+        place = mirrored if mirrored.is_dir() else flat
+        results |= _match_results(lows, find_photos(place) if place.is_dir() else [])
+    if missing := [pair.name for pair in dataset.pairs if pair.low not in results]:
+        raise DatasetError(
+            f"{folder} has no result for {name_some(missing)}; name each as its dark photo"
+        )
+    return Method(
+        f"outputs in {folder.resolve().name}",
+        lambda low, pixels: read_partner(results[low], low, pixels),
+    )
+
+
+def _match_results(lows: list[Path], files: list[Path]) -> dict[Path, Path]:
+    results = match_names(lows, files)
+    # Tools often save a copy of the input as 1.png beside 1_enhanced.png.
+    for low, rival in match_names(lows, sorted(set(files) - set(results.values()))).items():
+        raise DatasetError(
+            f"both {results[low]} and {rival} could be the result for {low.name}; keep one"
+        )
+    return results
