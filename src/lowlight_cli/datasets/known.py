@@ -47,7 +47,11 @@ KNOWN_SETS = (
         aliases=("MIT",),
     ),
     KnownSet("LSRW", r"lsrw(dataset|huawei|nikon)?", "https://github.com/JianghaiSCU/R2RNet"),
-    KnownSet("VOC", r"voc(dataset)?", "https://phi-ai.buaa.edu.cn/project/AgLLNet/index.htm"),
+    KnownSet(
+        "VOC",
+        r"(voc|syntheticlowlight)(dataset)?",
+        "https://phi-ai.buaa.edu.cn/project/AgLLNet/index.htm",
+    ),
     KnownSet("DARKFACE", r"darkface.*", "https://flyywh.github.io/CVPRW2019LowLight/"),
     KnownSet(
         "ExDark",

@@ -13,10 +13,12 @@ from lowlight_cli.datasets.pairs import (
     Pair,
     is_marked,
     match_names,
+    pair_folders,
     pair_photos,
 )
 from lowlight_cli.errors import DatasetError
-from lowlight_cli.photos import find_photos
+from lowlight_cli.photos.folders import walk
+from lowlight_cli.photos.names import is_hidden, is_photo_name
 
 Split = Literal["train", "test"]
 WHOLE_FOLDER = "whole folder"
@@ -30,8 +32,7 @@ _SPLITS = {
 _HELD_OUT = ("test", "validation")
 _ROLES = {"low": LOW_WORDS, "high": HIGH_WORDS}
 _FILLER = r"set|data|dataset|images?|imgs?|photos?|\d+"
-# 'enhanced' is where `lowlight enhance` writes, beside its inputs.
-_NOT_DATA = ("enhanced", "__MACOSX", "@eaDir")
+_OUR_OUTPUTS = "enhanced"  # where `lowlight enhance` writes, beside its inputs
 
 
 def list_pairs(root: Path, split: Split) -> tuple[str, list[Pair]]:
@@ -39,16 +40,13 @@ def list_pairs(root: Path, split: Split) -> tuple[str, list[Pair]]:
     if split == "train":
         _refuse_test_folder(root)
     by_split: dict[str | None, list[Path]] = defaultdict(list)
-    labels: dict[str | None, set[str]] = defaultdict(set)
-    for photo in walk_photos(root, skip=_HELD_OUT if split == "train" else ()):
-        named = [part for part in photo.relative_to(root).parts[:-1] if split_of(part)]
-        kind = split_of(named[-1]) if named else None
-        by_split[kind].append(photo)
-        labels[kind].update(named[-1:])
+    for photo in sorted(_photos_under(root, skip=_HELD_OUT if split == "train" else ())):
+        by_split[split_of(_split_folder(root, photo))].append(photo)
     for kind in ("train", None) if split == "train" else (*_HELD_OUT, None):
-        if kind in by_split:
-            label = ", ".join(sorted(labels[kind])) or _unsplit_label(root)
-            return label, _pair_up(root, by_split[kind])
+        if photos := by_split.get(kind):
+            pairs = _pair_simulated(photos) or _pair_up(root, photos)
+            label = ", ".join(sorted({_split_folder(root, pair.low) for pair in pairs}))
+            return label or _unsplit_label(root), pairs
     if by_split:
         raise DatasetError(
             f"{root} holds only training data; to score that, pass its training folder as --dataset"
@@ -57,30 +55,17 @@ def list_pairs(root: Path, split: Split) -> tuple[str, list[Pair]]:
     raise DatasetError(f"{root} holds no photos{outside}")
 
 
-def walk_photos(
-    folder: Path, skip: tuple[str, ...] = (), _above: frozenset[Path] = frozenset()
-) -> Iterator[Path]:
-    """Every photo under a folder, without entering the folders of the splits in `skip`."""
-    place = folder.resolve()
-    if place in _above:
-        return
-    yield from find_photos(folder)
-    for child in subfolders(folder):
-        if not {split_of(child.name), split_of(child.resolve().name)} & set(skip):
-            yield from walk_photos(child, skip, _above | {place})
-
-
 def subfolders(folder: Path) -> list[Path]:
-    """The folders in a folder that could hold data."""
-    with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if entry.is_dir()]
-    return [folder / n for n in sorted(names) if not n.startswith(".") and n not in _NOT_DATA]
+    """The folders in a folder, but for hidden ones."""
+    return [path for path in sorted(folder.iterdir()) if not is_hidden(path) and path.is_dir()]
 
 
 def split_of(folder_name: str) -> str | None:
-    """The split that a name such as 'eval15', 'Training data' or 'test_low' stands for."""
-    words = [w for w in _words(folder_name) if not _lookup(w.removesuffix("s"), _ROLES)]
-    return _lookup(words[-1], _SPLITS) if words else None
+    """The split that a name such as 'eval15', 'Training data' or 'test_huawei' stands for."""
+    kinds = _splits_named(folder_name)
+    # With spaces it is prose, where the first word proves nothing: 'train station'.
+    telling = kinds[-1:] if " " in folder_name else kinds[:1] + kinds[-1:]
+    return next((kind for kind in (*_HELD_OUT, "train") if kind in telling), None)
 
 
 def role_of(folder_name: str) -> str | None:
@@ -89,12 +74,34 @@ def role_of(folder_name: str) -> str | None:
     return _lookup("".join(words).removesuffix("s"), _ROLES)
 
 
+def _photos_under(root: Path, skip: tuple[str, ...]) -> Iterator[Path]:
+    def descend(folder: Path) -> bool:
+        names = (folder.name, folder.resolve().name)
+        return folder.name != _OUR_OUTPUTS and not any(split_of(name) in skip for name in names)
+
+    for found in walk(root, descend):
+        if isinstance(found, OSError):
+            raise found
+        if is_photo_name(found):
+            yield found
+
+
+def _splits_named(name: str) -> list[str | None]:
+    words = [word for word in _words(name) if not _lookup(word.removesuffix("s"), _ROLES)]
+    return [_lookup(word, _SPLITS) for word in words]
+
+
 def _words(name: str) -> list[str]:
     return [w for w in re.findall(r"[^\W_]+", name.casefold()) if not re.fullmatch(_FILLER, w)]
 
 
 def _lookup(word: str, patterns: dict[str, str]) -> str | None:
     return next((kind for kind, pattern in patterns.items() if re.fullmatch(pattern, word)), None)
+
+
+def _split_folder(root: Path, photo: Path) -> str:
+    """The name of the nearest folder above a photo that stands for a split, if any does."""
+    return next(filter(split_of, reversed(photo.relative_to(root).parts[:-1])), "")
 
 
 def _unsplit_label(root: Path) -> str:
@@ -109,13 +116,26 @@ def _refuse_test_folder(root: Path) -> None:
         for folder in (place, *place.parents):
             # Higher up, the name alone is no evidence: /home/test is somebody's home.
             if split_of(folder.name) in _HELD_OUT and (
-                folder == place
-                or any(split_of(other.name) == "train" for other in subfolders(folder.parent))
+                (folder == place and _splits_named(folder.name)[-1] in _HELD_OUT)
+                or _has_training_twin(folder)
             ):
                 raise DatasetError(
                     f"{folder} is named like a test split, and test data is never trained on; "
                     "pass the training folder, or rename this one if it is not test data"
                 )
+
+
+def _has_training_twin(folder: Path) -> bool:
+    return any(split_of(other.name) == "train" for other in subfolders(folder.parent))
+
+
+def _pair_simulated(photos: list[Path]) -> list[Pair]:
+    """Recognise Lv et al.'s layout: clean photos in `test`, dark and noisy in `test_lowlight`."""
+    folders = {photo.parent for photo in photos}
+    for clean in sorted(folders):
+        if (noisy := Path(f"{clean}_lowlight")) in folders:
+            return pair_folders(noisy, clean)
+    return []
 
 
 def _pair_up(root: Path, photos: list[Path]) -> list[Pair]:
@@ -139,7 +159,8 @@ def _pair_up(root: Path, photos: list[Path]) -> list[Pair]:
         if has_highs:
             found += [(group, *both) for both in pair_photos(roles["low"], roles["high"]).items()]
         else:
-            found += [(group, low, None) for low in roles["low" if has_lows else None]]
+            lows = roles["low" if has_lows else None]
+            found += [(low.parent.relative_to(root), low, None) for low in lows]
     shared = os.path.commonpath([group for group, _, _ in found])
     pairs = [
         Pair((group.relative_to(shared) / low.name).as_posix(), low, high)

@@ -13,7 +13,7 @@ from lowlight_cli.datasets.known import (
     locate,
     pixel_digest,
 )
-from lowlight_cli.datasets.layout import Split, list_pairs
+from lowlight_cli.datasets.layout import Split, list_pairs, split_of
 from lowlight_cli.datasets.pairs import Pair
 from lowlight_cli.errors import DatasetError
 from lowlight_cli.storage import atomic_write, cache_dir
@@ -55,6 +55,10 @@ def open_dataset(
         folder = locate(known, _absolute(Path(name_or_dir)))
     else:
         folder = _remembered(known) or _downloaded(known, progress)
+    if split == "test" and split_of(folder.name) == "train":
+        raise DatasetError(
+            f"{folder} is {known.name}'s training data; pass the whole set as --root"
+        )
     dataset = Dataset(known.name, folder, *list_pairs(folder, split))
     if root is not None:
         with atomic_write(_root_file(known)) as file:
