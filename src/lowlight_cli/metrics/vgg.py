@@ -52,7 +52,7 @@ def load_vgg(blocks: int = 5) -> VggFeatures:
     network = VggFeatures(blocks)
     try:
         path = hf_hub_download(_REPOSITORY, "model.safetensors")
-    except OSError as error:
+    except Exception as error:  # the client passes on its transports' errors, of no common type
         raise WeightsError(
             f"could not download VGG-16 ({_REPOSITORY} on huggingface.co): {error}"
         ) from error
