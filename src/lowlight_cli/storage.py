@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,14 +18,26 @@ def cache_dir(folder: str) -> Path:
 
 
 @contextmanager
-def atomic_write(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
-    """Open a file that takes its final name only once it is complete."""
+def atomic_write(
+    path: Path, *, private: bool = False, times_ns: tuple[int, int] | None = None
+) -> Iterator[BinaryIO]:
+    """Open a file that takes its final name, and access and modify times, only once complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".lowlight-{secrets.token_hex(8)}.partial")
     mode = 0o600 if private else 0o666
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
+        if times_ns:
+            os.utime(partial, ns=times_ns)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the unfinished files of killed runs, sparing any that a live run may be writing."""
+    for partial in folder.glob(".lowlight-*.partial"):
+        with suppress(OSError):
+            if partial.stat().st_ctime < time.time() - 3600:
+                partial.unlink()

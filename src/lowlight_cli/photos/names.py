@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from lowlight_cli.errors import UsageError
+
 FORMAT_OF_EXTENSION = {
     **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"], "JPEG"),
     ".png": "PNG",
@@ -19,6 +21,18 @@ VIDEO_EXTENSIONS = frozenset({
     ".3gp", ".asf", ".avi", ".lrv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg",
     ".mts", ".webm", ".wmv",
 })  # fmt: skip
+UNSUPPORTED_EXTENSIONS = frozenset({".exr", ".gif", ".jp2", ".jxl", ".psd", ".tga", ".x3f"})
+
+
+def dotted(extension: str) -> str:
+    return "." + extension.lower().lstrip(".")
+
+
+def format_of(extension: str) -> str:
+    """The format to write for an extension, with or without its dot."""
+    if dotted(extension) not in FORMAT_OF_EXTENSION:
+        raise UsageError(f"cannot write '{extension}'; use jpg, png, tif, webp, avif, bmp or heic")
+    return FORMAT_OF_EXTENSION[dotted(extension)]
 
 
 def is_hidden(path: Path) -> bool:
@@ -34,7 +48,3 @@ def is_raw_name(path: Path) -> bool:
 def is_photo_name(path: Path) -> bool:
     """Whether a folder's entry is a photo to read, and not a sidecar, hidden file or video."""
     return not is_hidden(path) and (path.suffix.lower() in FORMAT_OF_EXTENSION or is_raw_name(path))
-
-
-def is_video_name(path: Path) -> bool:
-    return not is_hidden(path) and path.suffix.lower() in VIDEO_EXTENSIONS

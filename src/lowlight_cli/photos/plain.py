@@ -2,26 +2,30 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from lowlight_cli.errors import PhotoError
+from lowlight_cli.photos.names import format_of
+from lowlight_cli.photos.photo import Photo, upright
+from lowlight_cli.photos.reading import decode
+from lowlight_cli.photos.working import model_view
+from lowlight_cli.photos.writing import encode
 
 
 def read_rgb(path: Path, *, at_least: int | None = None) -> np.ndarray:
-    """An upright H x W x 3 array of uint8 or uint16."""
+    """A photo as the model sees it, upright: H x W x 3, sRGB-encoded, uint8 or uint16.
+
+    With `at_least`, a JPEG may come reduced, its shorter side no less than that.
+    """
     try:
-        data = np.frombuffer(path.read_bytes(), np.uint8)
+        photo = decode(path.read_bytes(), path, at_least)
     except OSError as error:
         raise PhotoError(f"{path}: {error.strerror}") from error
-    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if data.size else None
-    if pixels is None:
-        raise PhotoError(f"{path}: not a readable picture")
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    except PhotoError as error:
+        raise PhotoError(f"{path}: {error}") from error
+    return upright(model_view(photo), photo.orientation)
 
 
 def encode_rgb(pixels: np.ndarray, extension: str, quality: int | None = None) -> bytes:
-    """An RGB array as a file's bytes, with no metadata."""
-    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if quality else []
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    return cv2.imencode("." + extension.lstrip("."), bgr, options)[1].tobytes()
+    """An RGB array of uint8 or uint16 as a file's bytes, with no metadata."""
+    return encode(Photo.from_channels(pixels.copy(), "array"), format_of(extension), quality)

@@ -1,0 +1,1 @@
+"""Enhancing many files: finding inputs, planning outputs, and the worker pipeline."""

@@ -1,0 +1,125 @@
+"""From the command line's files, folders and patterns to a list of photos."""
+
+import glob
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from lowlight_cli.batch.jobs import Outcome, failure
+from lowlight_cli.batch.record import Record
+from lowlight_cli.errors import PhotoError
+from lowlight_cli.photos import names
+from lowlight_cli.photos.folders import walk
+
+OUTPUT_FOLDER = "enhanced"
+_SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".pp3", ".thm", ".xmp"}
+
+
+@dataclass
+class Inputs:
+    photos: list[tuple[Path, Path]] = field(default_factory=list)  # each with its mirrored folder
+    passed_over: Counter[str] = field(default_factory=Counter)
+    failures: list[Outcome] = field(default_factory=list)
+
+
+def real(path: Path) -> Path:
+    """The path without links. Unlike `resolve`, this does not raise on a loop."""
+    return Path(os.path.realpath(path))
+
+
+class _Search:
+    def __init__(self, recursive: bool, output_folder: Path | None) -> None:
+        self.found = Inputs()
+        self._recursive = recursive
+        self._output_folder = output_folder and real(output_folder)
+        self._seen: set[tuple[Path, str]] = set()
+        self._real = lru_cache(maxsize=8)(real)
+        self._record = lru_cache(maxsize=8)(Record)
+
+    def _is_output_folder(self, folder: Path) -> bool:
+        return folder.name == OUTPUT_FOLDER or self._real(folder) == self._output_folder
+
+    def _descend(self, folder: Path) -> bool:
+        if self._is_output_folder(folder):
+            self.found.passed_over["output folder"] += self._recursive
+            return False
+        self.found.passed_over["subfolder"] += not self._recursive
+        return self._recursive
+
+    def _fail(self, path: Path, error: Exception) -> None:
+        self.found.failures.append(failure(path, None, error))
+
+    def _add(self, path: Path, mirrored: Path, *, named: bool, outputs_too: bool) -> None:
+        """A file in a folder must look like a photo; a named one only must not look otherwise."""
+        suffix = path.suffix.lower()
+        if (place := (self._real(path.parent), path.name)) in self._seen:
+            return
+        if suffix in names.VIDEO_EXTENSIONS:
+            self.found.passed_over["video"] += not names.is_hidden(path)
+        elif named and (suffix in _SIDECARS or path.name.startswith(("._", ".DS_Store"))):
+            self.found.passed_over["sidecar"] += 1  # as from `lowlight enhance card/*`
+        elif not (named or names.is_photo_name(path)):
+            self.found.passed_over["unsupported picture"] += suffix in names.UNSUPPORTED_EXTENSIONS
+            return
+        elif not outputs_too and path.name in self._record(path.parent):
+            self.found.passed_over["earlier output"] += 1
+            return
+        else:
+            self.found.photos.append((path, mirrored))
+        self._seen.add(place)
+
+    def _add_folder(self, folder: Path, mirrored: Path) -> None:
+        # Naming a folder of results means them, unless this run writes there too.
+        results_wanted = self._real(folder) != self._output_folder
+        entries = []
+        for entry in walk(folder, self._descend):
+            if isinstance(entry, OSError):
+                self._fail(Path(entry.filename or folder), entry)
+            else:
+                entries.append(entry)
+        for path in sorted(entries, key=lambda path: (path.parent.parts, path.name)):
+            inside = mirrored / path.parent.relative_to(folder)
+            self._add(
+                path, inside, named=False, outputs_too=results_wanted and path.parent == folder
+            )
+
+    def _add_pattern(self, pattern: Path) -> None:
+        # Starting from the deepest real folder keeps brackets in its name from being a pattern.
+        base = next(parent for parent in pattern.parents if parent.is_dir())
+        found = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+        if not found:
+            raise PhotoError("nothing matches this pattern")
+        for match in sorted(map(Path, found), key=lambda path: (len(path.parts), path)):
+            folders = [base / folder for folder in (match, *match.parents[:-1])]
+            if any(self._is_output_folder(f) or names.is_hidden(f) for f in folders):
+                continue
+            if (base / match).is_dir():
+                self._add_folder(base / match, match)
+            else:
+                self._add(base / match, match.parent, named=False, outputs_too=False)
+
+    def add_argument(self, path: Path, among_others: bool) -> None:
+        try:
+            if path.is_dir():
+                if among_others and self._is_output_folder(path):  # as from a second `enhance *`
+                    self.found.passed_over["output folder"] += 1
+                else:
+                    self._add_folder(path, Path())
+            elif path.exists():
+                self._add(path, Path(), named=True, outputs_too=True)
+            elif set(str(path)) & set("*?["):
+                self._add_pattern(path.expanduser())
+            else:
+                raise PhotoError("no such file or folder")
+        except (PhotoError, OSError) as error:
+            self._fail(path, error)
+
+
+def find_inputs(arguments: list[Path], recursive: bool, output_folder: Path | None) -> Inputs:
+    """Every photo once, in the order of the arguments."""
+    search = _Search(recursive, output_folder)
+    for argument in arguments:
+        search.add_argument(argument, among_others=len(arguments) > 1)
+    return search.found

@@ -1,0 +1,66 @@
+"""What a batch is asked to do, and what came of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lowlight_cli.errors import UsageError
+from lowlight_cli.photos.names import format_of, is_raw_name
+
+
+@dataclass(frozen=True)
+class Options:
+    """How results are written."""
+
+    folder: Path | None = None
+    extension: str | None = None
+    quality: int | None = None
+    overwrite: bool = False
+    strip_metadata: bool = False
+    compare: bool = False
+    layers: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if self.extension is not None:
+            format_of(self.extension)
+        if self.folder and self.folder.exists() and not self.folder.is_dir():
+            raise UsageError(f"{self.folder} is a file; -o takes a folder")
+
+    def output_format(self, source: Path, source_format: str) -> str:
+        if self.extension:
+            return format_of(self.extension)
+        return "TIFF" if source_format == "RAW" or is_raw_name(source) else source_format
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    source: Path
+    output: Path
+    companion_stem: str
+    renamed: bool = False  # because another input has the same output name
+
+    def companion(self, label: str, extension: str) -> Path:
+        """The path of a further picture, such as the comparison."""
+        return self.output.with_name(f"{self.companion_stem}.{label}{extension}")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    source: Path
+    output: Path | None
+    status: Literal["ok", "skipped", "failed"]
+    error: str | None = None
+    seconds: float = 0.0
+    unchanged: bool = False  # the photo needed nothing
+    dropped: frozenset[str] = frozenset()
+
+
+def failure(source: Path, output: Path | None, error: Exception, seconds: float = 0.0) -> Outcome:
+    """The outcome of an error, as one line that starts with the file's name."""
+    cause = str(error)
+    if isinstance(error, MemoryError):
+        cause = "there is not enough memory for it"
+    elif isinstance(error, OSError):
+        cause = error.strerror or cause
+    return Outcome(source, output, "failed", f"{source}: {cause}", seconds)

@@ -1,0 +1,145 @@
+"""Worker threads that each read, enhance and write one file at a time, within a memory budget."""
+
+import json
+import stat
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from lowlight_cli.batch.jobs import Job, Options, Outcome, failure
+from lowlight_cli.batch.model import Model
+from lowlight_cli.batch.outputs import Outputs
+from lowlight_cli.batch.plan import Plan
+from lowlight_cli.batch.record import Origin, digest, is_taken
+from lowlight_cli.batch.render import COMPARISON, memory_needed, render
+from lowlight_cli.cores import usable_cores
+from lowlight_cli.errors import OutputError, PhotoError
+from lowlight_cli.photos.reading import codec, decode, read_header
+
+_MB = 1 << 20
+
+
+def limits(cores: int) -> tuple[int, int]:
+    """How many files may be under way, and how many bytes they may hold together.
+
+    A worker is always either in a codec or waiting on the model's own threads, so one a core
+    keeps every core busy, and on a GPU gives all the cores to the codecs.
+    """
+    return min(max(cores, 2), 32), min(max(cores, 2) * 200 * _MB, 3072 * _MB)
+
+
+class MemoryBudget:
+    """Admits work in turn while it fits. Work larger than the whole budget runs alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total = self._free = total
+        self._turn = threading.Lock()
+        self._freed = threading.Condition()
+
+    @contextmanager
+    def holding(self, amount: int) -> Iterator[None]:
+        amount = min(amount, self._total)
+        with self._turn, self._freed:
+            self._freed.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._free += amount
+                self._freed.notify()
+
+
+class Batch:
+    def __init__(self, plan: Plan, model: Model, options: Options) -> None:
+        self._jobs, self._model, self._options = plan.jobs, model, options
+        self._outputs = Outputs(plan, options.overwrite)
+        self._workers, memory = limits(usable_cores())
+        self._budget = MemoryBudget(memory)
+        self._stopped = threading.Event()
+        self._under_way: set[Future[Outcome]] = set()
+
+    def run(self) -> Iterator[Outcome]:
+        """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
+        jobs, unreported = iter(self._jobs), deque[Future[Outcome]]()
+        pool = ThreadPoolExecutor(self._workers, "lowlight-file")
+        try:
+            while True:
+                for job in islice(jobs, 2 * self._workers - len(self._under_way)):
+                    unreported.append(pool.submit(self._attempt, job))
+                    self._under_way.add(unreported[-1])
+                if not unreported:
+                    return self._model.wait()
+                self._under_way = wait(self._under_way, return_when=FIRST_COMPLETED).not_done
+                self._model.notices()  # a model that failed to load ends the run, not one file
+                while unreported and unreported[0].done():
+                    yield unreported.popleft().result()
+        finally:
+            self._stopped.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def stop(self, patience: float) -> bool:
+        """Begin no more writes. False if some worker is still busy after that many seconds."""
+        self._stopped.set()
+        return not wait([job for job in self._under_way if not job.cancel()], patience).not_done
+
+    def _check_stopped(self) -> None:
+        if self._stopped.is_set():
+            raise CancelledError
+
+    def _attempt(self, job: Job) -> Outcome:
+        start = time.perf_counter()
+        try:
+            return replace(self._process(job), seconds=time.perf_counter() - start)
+        except (PhotoError, OutputError, OSError, MemoryError) as error:
+            return failure(job.source, job.output, error, time.perf_counter() - start)
+
+    def _due(self, job: Job, data: bytes, format: str) -> dict[str | None, tuple[Path, Origin]]:
+        """The files that a job has yet to write, by companion's label; None is the photo itself."""
+        options, source = self._options, digest(data)
+
+        def origin(*encoding: object) -> Origin:
+            settings = [self._model.enhancer.settings, *encoding]
+            return Origin(source, digest(json.dumps(settings, sort_keys=True).encode()))
+
+        wanted: dict[str | None, tuple[Path, Origin]] = {}
+        if options.compare:
+            wanted[COMPARISON] = job.companion(COMPARISON, ".jpg"), origin(COMPARISON)
+        for name in self._model.layer_names if options.layers else ():
+            wanted[name] = job.companion(name, ".png"), origin(name)
+        wanted[None] = job.output, origin(format, options.quality, options.strip_metadata)
+        due = [label for label in reversed(wanted) if self._outputs.is_due(*wanted[label])]
+        return {label: target for label, target in wanted.items() if label in due}
+
+    def _process(self, job: Job) -> Outcome:
+        options, status = self._options, job.source.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise PhotoError("not a regular file; to read a pipe, use 'lowlight enhance -'")
+        with job.source.open("rb") as file:
+            header = read_header(file, job.source)
+        format = options.output_format(job.source, header.format)
+        codec(format)  # a missing extra is known before any work is done
+        self._model.start_loading()
+        with self._budget.holding(memory_needed(header, options) + status.st_size):
+            self._check_stopped()
+            data = job.source.read_bytes()
+            # What is due depends on the model's settings. A new photo is decoded while it loads.
+            is_new = not (options.dry_run or is_taken(job.output))
+            photo = decode(data, job.source) if is_new else None
+            due = self._due(job, data, format)
+            if options.dry_run or not due:
+                return Outcome(job.source, job.output, "ok" if due else "skipped")
+            self._check_stopped()
+            result = render(data, photo or decode(data, job.source), format, self._model, options)
+            del photo
+            for label, (path, origin) in due.items():
+                self._check_stopped()
+                content = result.companions[label] if label else result.picture
+                self._outputs.write(path, content, origin, status)
+        return Outcome(job.source, job.output, "ok", None, 0, result.unchanged, result.dropped)

@@ -1,0 +1,75 @@
+"""Giving each input an output of its own, before anything is written."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from lowlight_cli.batch.inputs import OUTPUT_FOLDER, real
+from lowlight_cli.batch.jobs import Job, Options
+from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, dotted, format_of, is_raw_name
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job]
+    input_identities: frozenset[tuple[int, int]]
+
+    def is_input(self, path: Path) -> bool:
+        """Whether a path leads to one of the inputs, by whatever name or link."""
+        return _identity(path) in self.input_identities
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _natural_output(source: Path, mirrored: Path, options: Options) -> Path:
+    folder = options.folder / mirrored if options.folder else source.parent / OUTPUT_FOLDER
+    extension = options.extension or ("tif" if is_raw_name(source) else None)
+    if not extension or FORMAT_OF_EXTENSION.get(source.suffix.lower()) == format_of(extension):
+        return folder / source.name
+    return folder / (source.stem + dotted(extension))
+
+
+def _alternatives(source: Path, output: Path, rival: Path) -> Iterator[Path]:
+    """Names that say what sets a source apart from its rival: its type, or else its folder."""
+    same_folder = real(source.parent) == real(rival.parent)
+    mark = source.suffix.lstrip(".") if same_folder else real(source.parent).name
+    yield output.with_stem(f"{output.stem}-{mark}")
+    yield from (output.with_stem(f"{output.stem}-{mark}-{number}") for number in count(2))
+
+
+def plan_outputs(photos: list[tuple[Path, Path]], options: Options) -> Plan:
+    """The first input to want a name gets it, and later ones get a name that no other wants."""
+    real_folder = cache(real)
+
+    def key(path: Path) -> str:
+        # Cards, Macs and Windows take names that differ in case or accent encoding for one.
+        return unicodedata.normalize("NFC", str(real_folder(path.parent) / path.name)).casefold()
+
+    wanted = [(source, _natural_output(source, mirrored, options)) for source, mirrored in photos]
+    owners = {key(output): source for source, output in reversed(wanted)}
+    outputs = []
+    for source, output in wanted:
+        if (rival := owners[key(output)]) != source:
+            output = next(p for p in _alternatives(source, output, rival) if key(p) not in owners)
+            owners[key(output)] = source
+        outputs.append(output)
+
+    # `x.compare.jpg` will do for `x.jpg` only if no other output's name starts with `x.`.
+    prefixes = Counter(name[:at] for name in owners for at, c in enumerate(name) if c == ".")
+    jobs = []
+    for (source, natural), output in zip(wanted, outputs, strict=True):
+        is_shared = prefixes[key(output.with_name(output.stem))] > 1
+        jobs.append(
+            Job(source, output, output.name if is_shared else output.stem, output != natural)
+        )
+    return Plan(jobs, frozenset(filter(None, (_identity(source) for source, _ in photos))))

@@ -1,0 +1,60 @@
+"""WebP, through Pillow."""
+
+import io
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+from PIL.WebPImagePlugin import WebPImageFile
+
+from lowlight_cli.errors import PhotoError
+from lowlight_cli.photos.formats.frames import require_one_frame
+from lowlight_cli.photos.metadata import exif
+from lowlight_cli.photos.photo import Metadata, Photo, Size
+from lowlight_cli.photos.working import set_colour
+
+DEFAULT_QUALITY = 95
+
+
+def measure(file: BinaryIO) -> Size:
+    data = file.read()
+    if len(data) < 8 + int.from_bytes(data[4:8], "little"):
+        raise PhotoError("the file is cut short; copy it again from its source")
+    image = WebPImageFile(io.BytesIO(data))
+    require_one_frame(image.n_frames)
+    return Size(*image.size)
+
+
+def _is_lossless(data: bytes) -> bool:
+    position = 12
+    while (name := data[position : position + 4]) not in (b"VP8 ", b"VP8L", b""):
+        length = int.from_bytes(data[position + 4 : position + 8], "little")
+        position += 8 + length + length % 2
+    return name == b"VP8L"
+
+
+def decode(data: bytes) -> Photo:
+    image = WebPImageFile(io.BytesIO(data))
+    photo = Photo.from_channels(np.asarray(image), "WebP")
+    block = exif.from_payload(image.info.get("exif"))
+    photo.metadata = Metadata(block, image.info.get("xmp"), dpi=exif.dpi(block))
+    photo.orientation, photo.lossless = exif.orientation(block), _is_lossless(data)
+    set_colour(photo, image.info.get("icc_profile"))
+    return photo
+
+
+def encode(photo: Photo, quality: int | None) -> bytes:
+    lossless = photo.format == "WebP" and photo.lossless and quality is None
+    file = io.BytesIO()
+    Image.fromarray(photo.channels()).save(
+        file,
+        "WEBP",
+        lossless=lossless,
+        quality=25 if lossless else quality or DEFAULT_QUALITY,  # when lossless, it means effort
+        method=2,
+        exact=True,
+        icc_profile=photo.icc,
+        exif=photo.metadata.exif or b"",
+        xmp=photo.metadata.xmp or b"",
+    )
+    return file.getvalue()

@@ -1,0 +1,155 @@
+"""Reading and writing ICC profiles (ICC.1), and conversions that need a colour engine."""
+
+import io
+import struct
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from lowlight_cli.photos.colour import (
+    D50_XYZ,
+    RAMP,
+    SRGB,
+    SRGB_COLORANTS,
+    SRGB_CURVE,
+    ColourSpace,
+)
+
+_HEADER = 128
+_MALFORMED = (struct.error, ValueError, KeyError, IndexError, OSError, ImageCms.PyCMSError)
+
+
+def describes(profile: bytes | None, model: bytes) -> bool:
+    """Whether a profile is for `RGB `, `GRAY` or `CMYK` pixels."""
+    return profile is not None and profile[16:20] == model
+
+
+def _tags(profile: bytes) -> dict[bytes, bytes]:
+    table = profile[_HEADER + 4 :][: 12 * int.from_bytes(profile[_HEADER : _HEADER + 4])]
+    entries = struct.iter_unpack(">4sII", table[: len(table) // 12 * 12])
+    return {name: profile[start : start + size] for name, start, size in entries}
+
+
+def _numbers(data: bytes) -> np.ndarray:
+    return np.frombuffer(data, ">i4", len(data) // 4) / 65536
+
+
+def _curve(tag: bytes) -> np.ndarray:
+    if tag.startswith(b"curv"):
+        points = np.frombuffer(tag, ">u2", int.from_bytes(tag[8:12]), 12)
+        if len(points) < 2:
+            return RAMP ** (points[0] / 256 if len(points) else 1)
+        return np.interp(RAMP, np.linspace(0, 1, len(points)), points / 65535)
+    kind = int.from_bytes(tag[8:10])
+    given = _numbers(tag[12:])[: (1, 3, 4, 5, 7)[kind]]
+    gamma, a, b, c, d, e, f = np.append(given, (1, 1, 0, 0, 0, 0, 0)[len(given) :])
+    power = np.maximum(a * RAMP + b, 0) ** gamma
+    return power + c if kind < 3 else np.where(d <= RAMP, power + e, c * RAMP + f)
+
+
+def _probed_curve(profile: bytes) -> np.ndarray:
+    """The grey response of a profile that is made of look-up tables."""
+    ramp = Image.frombytes("L", (256, 1), bytes(range(256)))
+    shown = to_srgb(ramp.convert("RGB") if describes(profile, b"RGB ") else ramp, profile)
+    encoded = np.interp(RAMP, np.linspace(0, 1, 256), np.asarray(shown)[0, :, 1] / 255)
+    return np.interp(encoded, RAMP, SRGB_CURVE)
+
+
+@lru_cache(maxsize=16)
+def colour_space(profile: bytes) -> ColourSpace:
+    """The space of an RGB or grey profile; sRGB for a broken one, as viewers take it."""
+    try:
+        tags = _tags(profile)
+        tone = tags.get(b"gTRC") or tags.get(b"kTRC")
+        curve = np.maximum.accumulate(_curve(tone) if tone else _probed_curve(profile))
+        columns = [_numbers(tags[n][8:20]) for n in (b"rXYZ", b"gXYZ", b"bXYZ") if n in tags]
+        matrix = np.stack(columns, axis=1) if columns else SRGB_COLORANTS
+        if not (0 < curve[-1] - curve[0] < np.inf and abs(np.linalg.det(matrix)) > 1e-3):
+            return SRGB
+        return ColourSpace((curve - curve[0]) / (curve[-1] - curve[0]), matrix)
+    except _MALFORMED:
+        return SRGB
+
+
+def code_points(profile: bytes) -> tuple[int, int] | None:
+    """The H.273 primaries and transfer that a profile states, which is how it marks HDR."""
+    tag = _tags(profile).get(b"cicp", b"")
+    return (tag[8], tag[9]) if len(tag) >= 12 else None
+
+
+def _xyz(values: np.ndarray) -> bytes:
+    return b"XYZ \0\0\0\0" + np.rint(values * 65536).astype(">i4").tobytes()
+
+
+def profile_of(space: ColourSpace, grey: bool = False) -> bytes:
+    """A version 2 display profile, for a space that its file named in some other way."""
+    name = b"sRGB\0" if space.is_srgb else b"lowlight: the source's colour space\0"
+    points = np.rint(space.curve[::3] * 65535).astype(">u2")
+    curve = struct.pack(">4s4xI", b"curv", len(points)) + points.tobytes()
+    tags = {
+        b"desc": struct.pack(">4s4xI", b"desc", len(name)) + name + bytes(78),
+        b"cprt": b"text\0\0\0\0No copyright\0",
+        b"wtpt": _xyz(D50_XYZ),
+    }
+    if grey:
+        tags[b"kTRC"] = curve
+    else:
+        for channel, column in zip((b"r", b"g", b"b"), space.colorants.T, strict=True):
+            tags |= {channel + b"XYZ": _xyz(column), channel + b"TRC": curve}
+    start = _HEADER + 4 + 12 * len(tags)
+    table, body = struct.pack(">I", len(tags)), b""
+    for tag, data in tags.items():
+        if data not in body:
+            body += data + bytes(-len(data) % 4)
+        table += struct.pack(">4sII", tag, start + body.index(data), len(data))
+    kind = b"mntr" + (b"GRAY" if grey else b"RGB ") + b"XYZ "
+    header = struct.pack(
+        ">I4xI12s3H6x4s28x", start + len(body), 0x02100000, kind, 2000, 1, 1, b"acsp"
+    )
+    return (header + _xyz(D50_XYZ)[8:]).ljust(_HEADER, b"\0") + table + body
+
+
+def _convert(image: Image.Image, source: bytes, target: bytes, mode: str) -> Image.Image:
+    transform = ImageCms.buildTransform(
+        io.BytesIO(source),
+        io.BytesIO(target),
+        image.mode,
+        mode,
+        ImageCms.Intent.RELATIVE_COLORIMETRIC,
+        ImageCms.Flags.BLACKPOINTCOMPENSATION,
+    )
+    return transform.apply(image)
+
+
+def to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    return _convert(image, profile, profile_of(SRGB), "RGB")
+
+
+def cmyk_from_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and describes(profile, b"CMYK"):
+        return _convert(image, profile_of(SRGB), profile, "CMYK")
+    return image.convert("CMYK")
+
+
+def cmyk_to_srgb(inks: np.ndarray, profile: bytes | None) -> np.ndarray:
+    """H x W x 4 amounts of ink as RGB of the same depth."""
+    if not (profile and describes(profile, b"CMYK")):
+        paper = np.invert(inks)
+        through_black = paper[..., 3:] / np.float32(np.iinfo(inks.dtype).max)
+        return np.rint(paper[..., :3] * through_black).astype(inks.dtype)
+    if inks.dtype == np.uint8:
+        return np.array(
+            to_srgb(Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes()), profile)
+        )
+    import imagecodecs  # Pillow's engine stops at 8 bits
+
+    return imagecodecs.cms_transform(
+        np.ascontiguousarray(inks),
+        profile,
+        profile_of(SRGB),
+        colorspace="cmyk",
+        outcolorspace="rgb",
+        intent=ImageCms.Intent.RELATIVE_COLORIMETRIC,
+        flags=ImageCms.Flags.BLACKPOINTCOMPENSATION,
+    )

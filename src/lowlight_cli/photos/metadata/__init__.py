@@ -1,0 +1,1 @@
+"""EXIF, XMP and Photoshop resources, edited without disturbing what is not understood."""
