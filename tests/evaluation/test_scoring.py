@@ -25,6 +25,12 @@ def test_a_function_that_works_in_place_does_not_change_other_rows(pair):
     assert untouched.images == [{"psnr": pytest.approx(20 * np.log10(255 / 51))}]
 
 
+def test_a_function_on_another_scale_is_refused(pair):
+    floats = enhancing("mine", lambda pixels: pixels / 65535)
+    with pytest.raises(ValueError, match=r"uint16 into .* float64"):
+        score_methods([pair], [floats], choose_measures("psnr", True))
+
+
 def test_sixteen_bits_round_to_the_nearest_of_eight():
-    levels = np.arange(2**16, dtype=np.uint16)
+    levels = np.arange(2**16, dtype=np.uint16).reshape(256, 256)
     assert np.array_equal(to_8_bits(levels), np.rint(levels / 257))

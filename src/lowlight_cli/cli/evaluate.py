@@ -19,7 +19,7 @@ from lowlight_cli.storage import atomic_write
 
 if TYPE_CHECKING:
     from lowlight_cli.datasets import Dataset
-    from lowlight_cli.evaluation import Evaluation, Method
+    from lowlight_cli.evaluation import Evaluation
 
 _LOL_SCENE = "lol"
 
@@ -79,18 +79,24 @@ def evaluate(
 
     dataset = _open(dataset_name, root)
     measures = evaluation.choose_measures(metrics, dataset.has_references)
+    models = {}
     if outputs:
         methods, fingerprint = [evaluation.saved_outputs(outputs, dataset)], None
     else:
-        method, fingerprint = _model(scene, mode, weights, device)
-        methods = [method]
-        if evaluation.is_lol(dataset) and weights is None and scene != _LOL_SCENE:
-            methods.append(_model(_LOL_SCENE, mode, None, device)[0])
+        from lowlight_cli.enhancer import Enhancer
+
+        for name in [scene, _LOL_SCENE] if evaluation.is_lol(dataset) and not weights else [scene]:
+            if name not in models:
+                models[name] = Enhancer(scene=name, mode=mode, weights=weights, device=device)
+        methods = [evaluation.enhancing(_label(mode, name), models[name]) for name in models]
+        fingerprint = models[scene].weights_fingerprint
     with progress_bar() as bar:
         task = bar.add_task("Scoring", total=len(dataset.pairs))
         subject, *baselines = evaluation.score_methods(
             dataset.pairs, [*methods, evaluation.UNTOUCHED], measures, lambda: bar.advance(task)
         )
+    for notice in dict.fromkeys(text for model in models.values() for text in model.notices):
+        tell(notice)
     result = evaluation.Evaluation(dataset, measures, subject, baselines, fingerprint)
 
     if json:
@@ -121,18 +127,9 @@ def _open(name: str, root: Path | None) -> "Dataset":
         return open_dataset(name, split="test", root=root, progress=follow)
 
 
-def _model(
-    scene: str | None, mode: Mode, weights: Path | None, device: str
-) -> tuple["Method", str]:
-    from lowlight_cli.enhancer import Enhancer
-    from lowlight_cli.evaluation import enhancing
-
-    enhancer = Enhancer(scene=scene, mode=mode, weights=weights, device=device)
-    for notice in enhancer.notices:
-        tell(notice)
+def _label(mode: Mode, scene: str | None) -> str:
     # Only a scene file's name, since the label goes into a page that may be shared.
-    label = f"lowlight {mode}" + (f", scene {Path(scene).name}" if scene else "")
-    return enhancing(label, enhancer), enhancer.weights_fingerprint
+    return f"lowlight {mode}" + (f", scene {Path(scene).name}" if scene else "")
 
 
 def _show_table(result: "Evaluation") -> None:

@@ -11,11 +11,15 @@ from lowlight_cli.datasets import Dataset
 from lowlight_cli.datasets.pairs import match_names, name_some, read_partner
 from lowlight_cli.errors import DatasetError
 from lowlight_cli.photos import find_photos
+from lowlight_cli.photos.photo import upright
+from lowlight_cli.photos.reading import decode
+from lowlight_cli.photos.working import change_photo, model_view
+from lowlight_cli.photos.writing import encode
 
 
 @dataclass(frozen=True)
 class Method:
-    """One row of the table. `output` maps a dark photo's path and sRGB pixels to the result."""
+    """One row of the table. `output` maps a dark photo's path and pixels to the result."""
 
     label: str
     output: Callable[[Path, np.ndarray], np.ndarray]
@@ -25,8 +29,30 @@ UNTOUCHED = Method("untouched input", lambda _, pixels: pixels)
 
 
 def enhancing(label: str, enhance: Callable[[np.ndarray], np.ndarray]) -> Method:
-    """Any function from an RGB array to one of the same size and type."""
-    return Method(label, lambda _, pixels: enhance(pixels.copy()))
+    """Any function from an RGB array to one of the same size and type.
+
+    It is scored on what `enhance --format png` would write, by taking the same steps: the result
+    depends on a file's orientation, profile and transparency, which its plain pixels have lost.
+    """
+
+    def change_in_place(view: np.ndarray) -> bool:
+        result = enhance(view.copy())
+        if (result.shape, result.dtype) != (view.shape, view.dtype):
+            raise ValueError(
+                f"{label} turned {view.shape} {view.dtype} into {result.shape} {result.dtype}"
+            )
+        changed = not np.array_equal(result, view)
+        view[...] = result
+        return changed
+
+    def output(path: Path, _: np.ndarray) -> np.ndarray:
+        photo = decode(path.read_bytes(), path)
+        photo.other_views.clear()  # of a stereo JPEG, only the first view is scored
+        change_photo(photo, change_in_place)
+        written = decode(encode(photo, "PNG", strip_metadata=True), path.with_suffix(".png"))
+        return upright(model_view(written), written.orientation)
+
+    return Method(label, output)
 
 
 def saved_outputs(folder: Path, dataset: Dataset) -> Method:

@@ -5,7 +5,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jinja2
 import numpy as np
 
@@ -13,8 +12,8 @@ from lowlight_cli.datasets import Pair, read_pair
 from lowlight_cli.evaluation.measures import Measure
 from lowlight_cli.evaluation.methods import Method
 from lowlight_cli.evaluation.results import Evaluation
-from lowlight_cli.evaluation.scoring import to_8_bits
 from lowlight_cli.photos import encode_rgb
+from lowlight_cli.photos.writing import shrunk
 
 REPORT_SIGNATURE = r'<!doctype html>\s*<html lang="en" data-generator="lowlight eval">'
 MOST_SLIDERS = 50
@@ -96,7 +95,5 @@ def _previews(pair: Pair, method: Method) -> dict[str, str | None]:
 
 
 def _data_url(pixels: np.ndarray) -> str:
-    ratio = min(1.0, _PREVIEW_SIDE / max(pixels.shape))
-    height, width = (max(1, round(side * ratio)) for side in pixels.shape[:2])
-    small = to_8_bits(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
-    return "data:image/jpeg;base64," + base64.b64encode(encode_rgb(small, ".jpg", 88)).decode()
+    jpeg = encode_rgb(shrunk(pixels, _PREVIEW_SIDE), ".jpg", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

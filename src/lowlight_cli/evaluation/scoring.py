@@ -11,6 +11,7 @@ from lowlight_cli.datasets import Pair, read_pair
 from lowlight_cli.evaluation.measures import Measure
 from lowlight_cli.evaluation.methods import Method
 from lowlight_cli.evaluation.statistics import Estimate, estimate
+from lowlight_cli.photos.photo import rescale
 
 # Each worker holds whole pictures, so memory and not the core count sets the limit.
 _MOST_WORKERS = 4
@@ -54,6 +55,4 @@ def score_methods(
 
 def to_8_bits(pixels: np.ndarray) -> np.ndarray:
     """The nearest 8-bit picture, on which every metric is defined."""
-    if pixels.dtype != np.uint16:
-        return pixels
-    return ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    return rescale(pixels, 16, 8) if pixels.dtype == np.uint16 else pixels
