@@ -71,19 +71,18 @@ class _Search:
         self._seen.add(place)
 
     def _add_folder(self, folder: Path, mirrored: Path) -> None:
-        # Naming a folder of results means them, unless this run writes there too.
-        results_wanted = self._real(folder) != self._output_folder
         entries = []
         for entry in walk(folder, self._descend):
             if isinstance(entry, OSError):
                 self._fail(Path(entry.filename or folder), entry)
             else:
                 entries.append(entry)
+        # Naming a folder that holds only results means them.
+        photos = (path for path in entries if path.parent == folder and names.is_photo_name(path))
+        only_results = all(path.name in self._record(folder) for path in photos)
         for path in sorted(entries, key=lambda path: (path.parent.parts, path.name)):
             inside = mirrored / path.parent.relative_to(folder)
-            self._add(
-                path, inside, named=False, outputs_too=results_wanted and path.parent == folder
-            )
+            self._add(path, inside, named=False, outputs_too=only_results and path.parent == folder)
 
     def _add_pattern(self, pattern: Path) -> None:
         # Starting from the deepest real folder keeps brackets in its name from being a pattern.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from lowlight_cli.batch.inputs import OUTPUT_FOLDER, real
@@ -64,12 +64,21 @@ def plan_outputs(photos: list[tuple[Path, Path]], options: Options) -> Plan:
             owners[key(output)] = source
         outputs.append(output)
 
-    # `x.compare.jpg` will do for `x.jpg` only if no other output's name starts with `x.`.
     prefixes = Counter(name[:at] for name in owners for at, c in enumerate(name) if c == ".")
-    jobs = []
-    for (source, natural), output in zip(wanted, outputs, strict=True):
-        is_shared = prefixes[key(output.with_name(output.stem))] > 1
-        jobs.append(
-            Job(source, output, output.name if is_shared else output.stem, output != natural)
-        )
+    stems_in_use = set()
+
+    def companion_stem(output: Path) -> str:
+        """`x`, for `x.compare.jpg`, unless another picture's name could start with `x.` too."""
+        longer = (f"{output.name}-{number}" for number in count(2))
+        for stem in chain([output.stem, output.name], longer):
+            prefix = key(output.with_name(stem))
+            if prefix not in stems_in_use and prefixes[prefix] == (len(stem) < len(output.name)):
+                break
+        stems_in_use.add(prefix)
+        return stem
+
+    jobs = [
+        Job(source, output, companion_stem(output), renamed=output != natural)
+        for (source, natural), output in zip(wanted, outputs, strict=True)
+    ]
     return Plan(jobs, frozenset(filter(None, (_identity(source) for source, _ in photos))))

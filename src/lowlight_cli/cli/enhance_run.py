@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -25,7 +26,8 @@ _INTERRUPTED = 130
 
 @contextmanager
 def _codecs_muted() -> Iterator[None]:
-    """Drop what C libraries print, such as libjpeg's remarks, which name no file."""
+    """Drop what codecs print, such as libjpeg's remarks, which name no file."""
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     original = sys.__stderr__
     if original is None or original is not sys.stderr:
         yield
@@ -45,7 +47,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _passed_over(counts: Counter[str]) -> str:
-    listed = ", ".join(_counted(count, kind) for kind, count in (+counts).items())
+    listed = ", ".join(_counted(count, kind) for kind, count in (+counts).most_common())
     return f"passed over {listed}" + (" (-r enters subfolders)" if counts["subfolder"] else "")
 
 

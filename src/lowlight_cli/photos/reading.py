@@ -83,7 +83,7 @@ def _identify(file: BinaryIO, name: Path) -> str:
 
 def read_header(file: BinaryIO, name: Path) -> Header:
     """A file's format and size, refusing what is too large before any memory goes to it."""
-    with codec_errors("the header is damaged or cut short"):
+    with codec_errors("the header is damaged or truncated"):
         format = _identify(file, name)
         file.seek(0)
         size = codec(format).measure(file)
@@ -101,7 +101,7 @@ def read_header(file: BinaryIO, name: Path) -> Header:
 def decode(data: bytes, name: Path, at_least: int | None = None) -> Photo:
     """Decode a file; a JPEG may come smaller, with its shorter side `at_least` that long."""
     format = read_header(io.BytesIO(data), name).format
-    with codec_errors(f"the {format} data is damaged or cut short"):
+    with codec_errors(f"the {format} data is damaged or truncated"):
         reader = codec(format).decode
         photo: Photo = reader(data, at_least) if format == "JPEG" else reader(data)
     return photo

@@ -10,7 +10,7 @@ from PIL.AvifImagePlugin import AvifImageFile
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos.formats import boxes, opencv
-from lowlight_cli.photos.formats.frames import require_one_frame
+from lowlight_cli.photos.formats.refusals import DAMAGED, require_one_frame
 from lowlight_cli.photos.metadata import exif
 from lowlight_cli.photos.photo import Metadata, Photo, Size, rescale
 from lowlight_cli.photos.working import set_colour
@@ -39,24 +39,26 @@ def _as_displayed(channels: np.ndarray, properties: list[tuple[bytes, bytes]]) -
 
 
 def decode(data: bytes) -> Photo:
-    require_one_frame(AvifImageFile(io.BytesIO(data)).n_frames)
+    # Pillow has the XMP and the profile, but may rewrite the EXIF; OpenCV has only the EXIF.
+    described = AvifImageFile(io.BytesIO(data))
+    require_one_frame(described.n_frames)
     properties = boxes.primary_properties(data)
     channels, kinds, payloads = cv2.imdecodeWithMetadata(
         np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED
     )
     if channels is None:
-        raise PhotoError(opencv.DAMAGED)
+        raise PhotoError(DAMAGED)
     channels, bits = opencv.swap_red_and_blue(channels), boxes.bits(properties)
     if channels.dtype == np.uint16:
         channels = rescale(channels, bits, 16)
     photo = Photo.from_channels(_as_displayed(channels, properties), "AVIF")
     found = {int(kind): payload.tobytes() for kind, payload in zip(kinds, payloads, strict=True)}
     block = exif.from_payload(found.get(cv2.IMAGE_METADATA_EXIF))
-    photo.metadata = Metadata(block, found.get(cv2.IMAGE_METADATA_XMP), dpi=exif.dpi(block))
+    photo.metadata = Metadata(block, described.info.get("xmp"), dpi=exif.dpi(block))
     photo.bits, photo.lossless = bits, False
     if boxes.has_gain_map(data):
         photo.dropped.add("gain map")
-    set_colour(photo, found.get(cv2.IMAGE_METADATA_ICCP), boxes.code_points(properties))
+    set_colour(photo, described.info.get("icc_profile"), boxes.code_points(properties))
     return photo
 
 

@@ -26,7 +26,7 @@ def primary_properties(data: bytes) -> list[tuple[bytes, bytes]]:
     meta = dict(_boxes(dict(_boxes(data)).get(b"meta", b"")[4:]))
     tables = dict(_boxes(meta.get(b"iprp", b"")))
     if b"pitm" not in meta or b"ipma" not in tables:
-        raise PhotoError("it holds no still picture: it is a sequence, damaged or cut short")
+        raise PhotoError("it holds no still picture: it is a sequence, damaged or truncated")
     properties, links = list(_boxes(tables[b"ipco"])), tables[b"ipma"]
     id_size, index_size = 4 if links[0] else 2, 2 if links[3] & 1 else 1
     position = 8

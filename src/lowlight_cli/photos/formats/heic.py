@@ -7,7 +7,7 @@ import numpy as np
 import pillow_heif
 
 from lowlight_cli.photos.formats import boxes
-from lowlight_cli.photos.formats.frames import require_one_frame
+from lowlight_cli.photos.formats.refusals import require_one_frame
 from lowlight_cli.photos.metadata import exif
 from lowlight_cli.photos.photo import Metadata, Photo, Size, rescale
 from lowlight_cli.photos.working import set_colour

@@ -22,6 +22,7 @@ DEFAULT_QUALITY = 95
 START, END, _SCAN, _COMMENT = b"\xff\xd8", b"\xff\xd9", b"\xda", b"\xfe"
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEGMENT_LIMIT = 65533
+_READ_AHEAD = 8
 
 # A kind of segment is a marker and the start of its payload.
 _JFIF = (b"\xe0", b"JFIF\0")
@@ -67,7 +68,7 @@ def _segments(file: BinaryIO) -> Iterator[Segment]:
                 break
             yield marker, payload
         previous = marker
-    raise PhotoError("the file is cut short before the picture begins")
+    raise PhotoError("the file is truncated before the picture begins")
 
 
 def _is(segment: Segment, kind: Segment) -> bool:
@@ -134,7 +135,10 @@ def decode(data: bytes, at_least: int | None = None) -> Photo:
     segments = list(_segments(file))
     end = data.find(END, file.tell())
     if end < 0:
-        raise PhotoError("the file is cut short; copy it again from its source")
+        # Some cameras leave only the end marker out. The decoder reads a few bytes ahead, and
+        # fails if it wants more. Zeros at the end are what an interrupted copy leaves.
+        data = data.rstrip(b"\0") + bytes(_READ_AHEAD)
+        end = len(data)
     profile = b"".join(part[2:] for part in sorted(_payloads(segments, _ICC))) or None
     photo = Photo.from_channels(_pixels(data, segments, profile, at_least), "JPEG")
     _, components, photo.chroma_step = _frame(segments)
@@ -183,7 +187,10 @@ def _split(data: bytes, room: int) -> list[bytes]:
 
 def _xmp_segments(packet: bytes) -> list[Segment]:
     """One segment, or for a long packet a pointer and the extension that XMP part 3 defines."""
-    if len(packet) + len(_XMP[1]) <= _SEGMENT_LIMIT:
+    room = _SEGMENT_LIMIT - len(_XMP[1])
+    if len(packet) > room:
+        packet = xmp.without_padding(packet)
+    if len(packet) <= room:
         return [(_XMP[0], _XMP[1] + packet)]
     digest = hashlib.md5(packet, usedforsecurity=False).hexdigest().upper().encode()
     pointer = (

@@ -1,7 +1,7 @@
 """The Multi-Picture Format index (CIPA DC-007), which lists the pictures after a JPEG's first."""
 
 import struct
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from lowlight_cli.photos.metadata import directories
 from lowlight_cli.photos.metadata.directories import LONG, UNDEFINED, Block, Field
@@ -23,14 +23,11 @@ def attachments(data: bytes, index_at: int, first_end: int) -> list[tuple[int, b
     """The kind and bytes of each further picture. Editors leave entries that point at nothing."""
     block = Block(data[index_at : index_at + 65536])
     table = block.fields(block.first).get(_ENTRIES, Field(UNDEFINED, b"")).data
-    pictures = []
-    for kind, length, offset, *_ in struct.iter_unpack(
-        block.order + _ENTRY, table[: len(table) & ~15]
-    ):
-        start = index_at + offset
-        if first_end <= start <= len(data) - length and data.startswith(b"\xff\xd8", start):
-            pictures.append((kind, data[start : start + length]))
-    return pictures
+    entries = struct.iter_unpack(block.order + _ENTRY, table[: len(table) // 16 * 16])
+    kinds = {index_at + offset: kind for kind, _, offset, *_ in entries}
+    starts = sorted(at for at in kinds if at >= first_end and data.startswith(b"\xff\xd8", at))
+    # Each runs to the next, because some writers get the lengths wrong.
+    return [(kinds[start], data[start:end]) for start, end in pairwise([*starts, len(data)])]
 
 
 def index(index_at: int, rest_of_first: int, other_lengths: list[int]) -> bytes:

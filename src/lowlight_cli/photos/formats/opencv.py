@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from lowlight_cli.errors import PhotoError
+from lowlight_cli.photos.formats.refusals import DAMAGED
 from lowlight_cli.photos.photo import bands
-
-DAMAGED = "the picture data is damaged or cut short"
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 

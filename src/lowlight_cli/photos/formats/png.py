@@ -12,7 +12,7 @@ import numpy as np
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import colour
 from lowlight_cli.photos.formats import opencv
-from lowlight_cli.photos.formats.frames import require_one_frame
+from lowlight_cli.photos.formats.refusals import TRUNCATED, require_one_frame
 from lowlight_cli.photos.metadata import exif, photoshop
 from lowlight_cli.photos.photo import Metadata, Photo, Size
 from lowlight_cli.photos.working import set_colour
@@ -34,7 +34,7 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     while name != b"IEND":
         end = position + 12 + int.from_bytes(data[position : position + 4])
         if end > len(data):
-            raise PhotoError("the file is cut short; copy it again from its source")
+            raise PhotoError(TRUNCATED)
         name = data[position + 4 : position + 8]
         yield name, memoryview(data)[position:end]
         position = end
@@ -69,7 +69,7 @@ def _take_text(metadata: Metadata, name: bytes, payload: bytes) -> None:
     if keyword == _XMP_KEYWORD:
         metadata.xmp = _text(name, rest)
     elif kind != keyword.lower() and kind in (b"exif", b"app1", b"xmp", b"iptc", b"8bim"):
-        data = bytes.fromhex(_text(name, rest).split(None, 2)[-1].decode())
+        data = bytes.fromhex(_text(name, rest).split(b"\n", 3)[3].decode())
         if kind == b"xmp":
             metadata.xmp = data
         elif kind in (b"exif", b"app1"):

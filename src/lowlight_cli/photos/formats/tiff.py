@@ -10,7 +10,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import icc
-from lowlight_cli.photos.formats.frames import require_one_frame
+from lowlight_cli.photos.formats.refusals import TRUNCATED, require_one_frame
 from lowlight_cli.photos.metadata import directories, exif, photoshop
 from lowlight_cli.photos.metadata.directories import (
     BYTE,
@@ -46,7 +46,7 @@ def _pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
     """The pages that are pictures in their own right."""
     pages = [page.aspage() for page in tiff.pages]
     if not pages:
-        raise PhotoError("the TIFF directory is missing: the file is damaged or cut short")
+        raise PhotoError("the TIFF directory is missing: the file is damaged or truncated")
     return [page for page in pages if not (page.is_reduced or page.is_mask)] or pages[:1]
 
 
@@ -133,7 +133,7 @@ def decode(data: bytes) -> Photo:
             sum(part) > len(data)
             for part in zip(page.dataoffsets, page.databytecounts, strict=False)
         ):
-            raise PhotoError("the file is cut short; copy it again from its source")
+            raise PhotoError(TRUNCATED)
         fields = block.fields(page.offset)
         profile = fields[_ICC].data if _ICC in fields else None
         photo = Photo.from_channels(_channels(page, profile, dropped), "TIFF")

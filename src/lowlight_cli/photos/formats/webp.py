@@ -8,7 +8,7 @@ from PIL import Image
 from PIL.WebPImagePlugin import WebPImageFile
 
 from lowlight_cli.errors import PhotoError
-from lowlight_cli.photos.formats.frames import require_one_frame
+from lowlight_cli.photos.formats.refusals import TRUNCATED, require_one_frame
 from lowlight_cli.photos.metadata import exif
 from lowlight_cli.photos.photo import Metadata, Photo, Size
 from lowlight_cli.photos.working import set_colour
@@ -19,7 +19,7 @@ DEFAULT_QUALITY = 95
 def measure(file: BinaryIO) -> Size:
     data = file.read()
     if len(data) < 8 + int.from_bytes(data[4:8], "little"):
-        raise PhotoError("the file is cut short; copy it again from its source")
+        raise PhotoError(TRUNCATED)
     image = WebPImageFile(io.BytesIO(data))
     require_one_frame(image.n_frames)
     return Size(*image.size)

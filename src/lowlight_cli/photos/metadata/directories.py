@@ -45,7 +45,7 @@ class Block:
         return entries.start + len(entries) * entries.step
 
     def next_directory(self, start: int) -> int:
-        return self._integer(self.link_position(start), 8 if self._big else 4)
+        return self._integer(self.link_position(start), 8 if self._big else 4) if start else 0
 
     def fields(self, start: int) -> dict[int, Field]:
         word = 8 if self._big else 4

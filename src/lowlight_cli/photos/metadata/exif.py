@@ -1,5 +1,6 @@
 """EXIF blocks, patched in place: a MakerNote holds offsets that break when it moves."""
 
+import re
 import struct
 from collections.abc import Callable
 
@@ -26,8 +27,9 @@ _PIXEL_WIDTH, _PIXEL_HEIGHT = 40962, 40963
 
 def from_payload(payload: bytes | None) -> bytes | None:
     """The block itself, whichever of the usual prefixes a container put before it."""
-    starts = [(payload or b"").find(magic, 0, 20) for magic in (b"II*\0", b"MM\0*")]
-    return payload[max(starts) :] if payload and max(starts) >= 0 else None
+    start = re.search(rb"II\*\0|MM\0\*", (payload or b"")[:20])
+    block = Block(payload[start.start() :] if payload and start else b"")
+    return block.data if block.fields(block.first) else None
 
 
 def orientation(exif: bytes | None) -> int:

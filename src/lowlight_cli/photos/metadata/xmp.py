@@ -42,5 +42,10 @@ def without_development(packet: bytes) -> bytes:
     return _without(packet, b"http://ns.adobe.com/camera-raw-settings/", _ANY)
 
 
+def without_padding(packet: bytes) -> bytes:
+    body, trailer, rest = packet.rpartition(b"<?xpacket end")
+    return body.rstrip() + trailer + rest
+
+
 def for_upright(packet: bytes) -> bytes:
     return re.sub(rb"""(tiff:Orientation\s*(?:=\s*["']|>))\s*[2-8]""", rb"\g<1>1", packet)

@@ -1,6 +1,9 @@
-"""The rule for animations and documents."""
+"""Reasons to refuse a file that all formats share."""
 
 from lowlight_cli.errors import PhotoError
+
+TRUNCATED = "the file is truncated; copy it again from its source"
+DAMAGED = "the picture data is damaged or truncated"
 
 
 def require_one_frame(count: int, unit: str = "frames") -> None:

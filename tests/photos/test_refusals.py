@@ -1,0 +1,90 @@
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from lowlight_cli.errors import PhotoError
+from lowlight_cli.photos import read_rgb
+from lowlight_cli.photos.photo import Photo
+from lowlight_cli.photos.reading import read_header
+from lowlight_cli.photos.writing import encode
+
+FORMATS = ["JPEG", "PNG", "TIFF", "WebP", "AVIF", "BMP", "HEIC"]
+
+
+@pytest.fixture(scope="module")
+def files(kit):
+    tags = Image.Exif()
+    tags[274], tags[0x8769] = 6, {36867: "2020:01:01 00:00:00"}
+    noise = np.random.default_rng(0).integers(0, 60, (48, 64, 3), np.uint8)
+    return {format: kit.enhanced(kit.saved(noise, "JPEG", exif=tags), format) for format in FORMATS}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("kept", [0.02, 0.5, 0.95])
+def test_a_truncated_file_is_named_with_its_cause(files, tmp_path, format, kept):
+    (tmp_path / "cut.jpg").write_bytes(files[format][: max(int(len(files[format]) * kept), 40)])
+    with pytest.raises(PhotoError, match=r"cut\.jpg: .*truncated"):
+        read_rgb(tmp_path / "cut.jpg")
+
+
+def test_a_jpeg_whose_end_is_zeros_is_refused(kit, files):
+    with pytest.raises(PhotoError, match="truncated"):
+        kit.decoded(files["JPEG"][:-900] + bytes(900))
+
+
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read(kit, files):
+    expected = kit.decoded(files["JPEG"]).pixels
+    np.testing.assert_array_equal(kit.decoded(files["JPEG"][:-2]).pixels, expected)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(FORMATS), st.integers(0, 450), st.binary(min_size=1, max_size=2))
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+def test_damage_gives_a_picture_or_a_one_line_refusal(kit, files, format, at, junk):
+    damaged = files[format][:at] + junk + files[format][at + len(junk) :]
+    try:
+        assume(max(read_header(io.BytesIO(damaged), Path("photo")).size) < 1000)
+        assert kit.decoded(kit.enhanced(damaged, "JPEG")).pixels.size > 0
+    except PhotoError as error:
+        assert len(str(error).splitlines()) == 1
+
+
+@given(st.binary(max_size=80), st.sampled_from([b"II*\0\x08\0\0\0\x03\0", b"MM\0*"]))
+def test_damaged_exif_does_not_cost_the_picture(kit, junk, start):
+    source = kit.with_segment(kit.saved(kit.scene(), "JPEG"), 0xE1, b"Exif\0\0" + start + junk)
+    for format in ("JPEG", "TIFF", "WebP"):
+        assert kit.decoded(kit.enhanced(source, format)).pixels.size == kit.scene().size
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WebP", "AVIF", "GIF"])
+def test_more_than_one_frame_is_refused(kit, format):
+    second = Image.fromarray(kit.scene(top=200))
+    with pytest.raises(PhotoError, match=r"animated|multi-page"):
+        kit.decoded(kit.saved(kit.scene(), format, save_all=True, append_images=[second]))
+
+
+def test_the_size_limit_is_judged_from_the_header(kit, files, tmp_path):
+    def jpeg(width, height):
+        at = files["JPEG"].rindex(b"\xff\xc0") + 5
+        return files["JPEG"][:at] + struct.pack(">HH", height, width) + files["JPEG"][at + 4 :]
+
+    header = b"IHDR" + struct.pack(">II5B", 20000, 20000, 8, 2, 0, 0, 0)
+    png = files["PNG"][:12] + header + struct.pack(">I", zlib.crc32(header))
+    for data in (jpeg(20000, 20000), png):
+        with pytest.raises(PhotoError, match="20000 x 20000 pixels is over the limit of 300 MP"):
+            kit.decoded(data)
+    (tmp_path / "phone.jpg").write_bytes(jpeg(16320, 12240))
+    with (tmp_path / "phone.jpg").open("rb") as file:
+        assert read_header(file, tmp_path).size[:2] == (16320, 12240)
+
+
+def test_a_picture_too_wide_for_a_format_names_another():
+    with pytest.raises(PhotoError, match=r"16383 pixels a side.*--format tif"):
+        encode(Photo(np.zeros((1, 17000, 3), np.uint8), "array"), "WebP")
