@@ -12,6 +12,7 @@ from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import read_rgb
+from lowlight_cli.photos.formats import raw
 from lowlight_cli.photos.reading import decode
 from lowlight_cli.photos.writing import encode
 
@@ -256,3 +257,17 @@ def test_a_missing_extra_gives_the_install_command(kit, dng, monkeypatch, module
     monkeypatch.delitem(sys.modules, f"lowlight_cli.photos.formats.{extra}", raising=False)
     with pytest.raises(PhotoError, match=rf"a.dng.*pip install 'lowlight-cli\[{extra}\]'"):
         read_rgb(dng)
+
+
+def test_raw_containers_that_are_not_tiff_give_up_their_exif():
+    def block(tags):
+        (made := Image.Exif()).update(tags)
+        return made.tobytes()[6:]
+
+    canon = b"\0\0\0\x18ftypcrx CMT1%sCMT2%sCMT4%s" % tuple(
+        map(block, ({272: "secret-camera"}, {36867: TAKEN}, {1: "N"}))
+    )
+    for data in (canon, b"FUJIFILMCCD-RAW \xff\xd8\xff\xe1\1\0" + camera_exif()):
+        (tags := Image.Exif()).load(raw.metadata_of(data, None).exif)
+        found = tags[272], tags.get_ifd(0x8769)[36867], tags.get_ifd(0x8825)[1]
+        assert found == ("secret-camera", TAKEN, "N")

@@ -202,7 +202,7 @@ def test_progressive_and_cmyk_jpegs_give_the_same_picture(kit):
 def test_tiff_layouts_give_the_same_picture(kit, options):
     stored = np.moveaxis(kit.scene(), 2, 0) if "planarconfig" in options else kit.scene()
     source = tiff(stored, photometric="rgb", **options)
-    assert kit.error(kit.opened(kit.enhanced(source)), kit.scene() * 2) < 1.5
+    assert kit.error(tifffile.imread(io.BytesIO(kit.enhanced(source))), kit.scene() * 2) < 1.5
 
 
 def test_tiff_sample_types_are_read_on_their_own_scale(kit):

@@ -34,9 +34,10 @@ def test_a_truncated_file_is_named_with_its_cause(files, tmp_path, format, kept)
         read_rgb(tmp_path / "cut.jpg")
 
 
-def test_a_jpeg_whose_end_is_zeros_is_refused(kit, files):
+@pytest.mark.parametrize("ending", [bytes(900), b"\xff\xd9"], ids=["zeros", "end marker"])
+def test_a_truncated_jpeg_is_refused_however_it_was_filled_up(kit, files, ending):
     with pytest.raises(PhotoError, match="truncated"):
-        kit.decoded(files["JPEG"][:-900] + bytes(900))
+        kit.decoded(files["JPEG"][:-900] + ending)
 
 
 def test_a_jpeg_that_lacks_only_its_end_marker_is_read(kit, files):
@@ -88,3 +89,23 @@ def test_the_size_limit_is_judged_from_the_header(kit, files, tmp_path):
 def test_a_picture_too_wide_for_a_format_names_another():
     with pytest.raises(PhotoError, match=r"16383 pixels a side.*--format tif"):
         encode(Photo(np.zeros((1, 17000, 3), np.uint8), "array"), "WebP")
+
+
+@given(
+    st.integers(1, 70),
+    st.integers(1, 70),
+    st.integers(1, 100),
+    st.integers(0, 2),
+    st.integers(0, 3),
+)
+def test_no_whole_jpeg_is_taken_for_truncated(kit, height, width, quality, subsampling, restart):
+    noise = np.random.default_rng(height).integers(0, 256, (height, width, 3), np.uint8)
+    data = kit.saved(
+        noise,
+        "JPEG",
+        quality=quality,
+        subsampling=subsampling,
+        restart_marker_blocks=restart,
+        optimize=bool(width % 2),
+    )
+    assert kit.error(kit.decoded(data).pixels, kit.opened(data)) < 1

@@ -59,4 +59,4 @@ class Outputs:
                 self.is_due(path, origin)  # another program may have taken the name meanwhile
                 self._record(path.parent).add(path.name, content, origin)
         except OSError as error:
-            raise OutputError(f"cannot write {path}: {error.strerror}") from error
+            raise OutputError(f"cannot write {path}: {error.strerror}; try another -o") from error

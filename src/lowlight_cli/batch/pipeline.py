@@ -20,6 +20,7 @@ from lowlight_cli.batch.record import Origin, digest, is_taken
 from lowlight_cli.batch.render import COMPARISON, memory_needed, render
 from lowlight_cli.cores import usable_cores
 from lowlight_cli.errors import OutputError, PhotoError
+from lowlight_cli.photos.formats import opencv
 from lowlight_cli.photos.reading import codec, decode, read_header
 
 _MB = 1 << 20
@@ -68,6 +69,7 @@ class Batch:
     def run(self) -> Iterator[Outcome]:
         """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
         jobs, unreported = iter(self._jobs), deque[Future[Outcome]]()
+        opencv.use_calling_thread()
         pool = ThreadPoolExecutor(self._workers, "lowlight-file")
         try:
             while True:

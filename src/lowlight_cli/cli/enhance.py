@@ -1,6 +1,7 @@
 """`lowlight enhance`."""
 
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,6 +83,8 @@ def enhance(
     device: DeviceOption = "auto",
 ) -> None:
     """Brighten and denoise photos. Inputs are never changed, and a rerun resumes."""
+    # NumPy and OpenCV each start a BLAS thread a core, which would only spin beside the model.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from lowlight_cli.batch.jobs import Options
     from lowlight_cli.batch.model import Model
     from lowlight_cli.cli.enhance_run import enhance_files, enhance_stream

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -66,13 +66,19 @@ class ColourSpace:
 
     def linear(self, codes: np.ndarray) -> np.ndarray:
         """Integer samples as float32 light."""
-        return _decoding_table(self, codes.dtype).take(codes)
+        return look_up(codes, _decoding_table(self, codes.dtype))
 
     def encode(self, linear: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """Light as integer samples, clipped to the range."""
         # Indexing by the square root keeps a table of 65,536 entries fine enough near black.
-        index = np.sqrt(np.clip(linear, 0, 1)) * 65535 + 0.5
-        return _encoding_table(self, dtype).take(index.astype(np.uint16))
+        root = cv2.sqrt(cv2.threshold(linear, 0, 0, cv2.THRESH_TOZERO)[1])
+        index = cv2.addWeighted(root, 65535, root, 0, 0, dtype=cv2.CV_16U)  # rounds and clips
+        return look_up(index, _encoding_table(self, dtype)).reshape(linear.shape)
+
+
+def look_up(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`table[codes]`, several times faster."""
+    return cv2.LUT(codes, table).reshape(codes.shape)
 
 
 @lru_cache(maxsize=16)
@@ -94,8 +100,13 @@ def mix(linear: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def brightest(linear: np.ndarray) -> np.ndarray:
-    """Each pixel's largest channel, H x W x 1."""
-    return np.maximum.reduce(cv2.split(linear))[..., None]
+    """Each pixel's largest channel, H x W."""
+    return reduce(np.maximum, cv2.split(linear))
+
+
+def scaled(linear: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """Each pixel times its own gain. Broadcasting over three channels is slow in NumPy."""
+    return linear * cv2.merge([gain] * linear.shape[2]).reshape(linear.shape)
 
 
 SRGB = ColourSpace(SRGB_CURVE, SRGB_COLORANTS)

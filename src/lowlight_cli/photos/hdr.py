@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowlight_cli.photos.colour import SRGB, brightest
+from lowlight_cli.photos.colour import SRGB, brightest, look_up, scaled
 from lowlight_cli.photos.photo import bands
 
 PQ, HLG = 16, 18
@@ -28,12 +28,12 @@ def tone_map(pixels: np.ndarray, transfer: int) -> np.ndarray:
     table = (_pq_nits(signal) if transfer == PQ else _hlg_scene_light(signal)).astype(np.float32)
     mapped = np.empty(pixels.shape, np.uint16)
     for band in bands(pixels):
-        light = table.take(pixels[band])
+        light = look_up(pixels[band], table)
         if transfer == HLG:  # as a display of 1,000 nits shows it
             luminance = (light * _LUMINANCE).sum(axis=2, keepdims=True)
             light *= 1000 * luminance**0.2
         light /= _REFERENCE_WHITE_NITS
         excess = np.maximum(brightest(light) - _KNEE, 0)
         rolled_off = _KNEE + (1 - _KNEE) * excess / (excess + 1 - _KNEE)
-        mapped[band] = SRGB.encode(light * (rolled_off / (_KNEE + excess)), mapped.dtype)
+        mapped[band] = SRGB.encode(scaled(light, rolled_off / (_KNEE + excess)), mapped.dtype)
     return mapped

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lowlight_cli.photos.colour import SRGB, ColourSpace
+
+_FLIP_OF_ORIENTATION = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # as cv2.flip's code
 
 
 class Size(NamedTuple):
@@ -89,10 +92,7 @@ def rescale(samples: np.ndarray, bits: int, new_bits: int) -> np.ndarray:
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Pixels as a viewer shows them under an EXIF orientation."""
-    if orientation >= 5:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)
+    turned = cv2.transpose(pixels) if orientation >= 5 else pixels
+    if orientation in _FLIP_OF_ORIENTATION:
+        turned = cv2.flip(turned, _FLIP_OF_ORIENTATION[orientation])
+    return turned.reshape(*turned.shape[:2], -1)

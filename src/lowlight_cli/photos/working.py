@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lowlight_cli.photos import hdr, icc
-from lowlight_cli.photos.colour import SRGB, brightest, from_code_points, mix
+from lowlight_cli.photos.colour import SRGB, brightest, from_code_points, mix, scaled
 from lowlight_cli.photos.photo import Photo, bands
 
 ChangeInPlace = Callable[[np.ndarray], bool]
@@ -68,7 +68,7 @@ def _store(photo: Photo, view: np.ndarray) -> None:
         before, after = _linear_srgb(photo, band), SRGB.linear(view[band])
         shown = np.clip(before, 0, 1)
         gain = (brightest(after) + _NOISE_FLOOR) / (brightest(shown) + _NOISE_FLOOR)
-        after += (before - shown) * gain
+        after += scaled(before - shown, gain)
         photo.pixels[band] = photo.space.encode(mix(after, from_srgb), photo.pixels.dtype)
 
 

@@ -22,7 +22,7 @@ DEFAULT_QUALITY = 95
 START, END, _SCAN, _COMMENT = b"\xff\xd8", b"\xff\xd9", b"\xda", b"\xfe"
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEGMENT_LIMIT = 65533
-_READ_AHEAD = 8
+_READ_AHEAD = 64
 
 # A kind of segment is a marker and the start of its payload.
 _JFIF = (b"\xe0", b"JFIF\0")
@@ -134,13 +134,15 @@ def decode(data: bytes, at_least: int | None = None) -> Photo:
     file = io.BytesIO(data)
     segments = list(_segments(file))
     end = data.find(END, file.tell())
-    if end < 0:
-        # Some cameras leave only the end marker out. The decoder reads a few bytes ahead, and
-        # fails if it wants more. Zeros at the end are what an interrupted copy leaves.
-        data = data.rstrip(b"\0") + bytes(_READ_AHEAD)
-        end = len(data)
+    if end < 0:  # some cameras leave the marker out; zeros are what an interrupted copy leaves
+        end = len(data.rstrip(b"\0"))
+    is_baseline = any(marker in (b"\xc0", b"\xc1") for marker, _ in segments)
+    stream = data
+    if is_baseline and data.find(b"\xff" + _SCAN, file.tell(), end) < 0:
+        # At an early end marker libjpeg paints the rest grey; with none, running out is an error.
+        stream = b"".join([memoryview(data)[:end], bytes(_READ_AHEAD)])
     profile = b"".join(part[2:] for part in sorted(_payloads(segments, _ICC))) or None
-    photo = Photo.from_channels(_pixels(data, segments, profile, at_least), "JPEG")
+    photo = Photo.from_channels(_pixels(stream, segments, profile, at_least), "JPEG")
     _, components, photo.chroma_step = _frame(segments)
     photo.metadata, photo.lossless = _metadata(segments), False
     photo.orientation = exif.orientation(photo.metadata.exif)

@@ -12,6 +12,11 @@ from lowlight_cli.photos.photo import bands
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
+def use_calling_thread() -> None:
+    """Beside other workers, OpenCV's own would spin between one band and the next."""
+    cv2.setNumThreads(1)
+
+
 def swap_red_and_blue(pixels: np.ndarray) -> np.ndarray:
     """In place, and by bands: given the whole frame, OpenCV would first copy it."""
     if pixels.ndim == 3 and pixels.shape[2] >= 3:

@@ -10,12 +10,20 @@ from lowlight_cli.photos import icc
 from lowlight_cli.photos.colour import SRGB
 from lowlight_cli.photos.formats import tiff
 from lowlight_cli.photos.metadata import exif, xmp
-from lowlight_cli.photos.metadata.directories import ASCII, EXIF, GPS, Block, Directory, Field
+from lowlight_cli.photos.metadata.directories import (
+    ASCII,
+    EXIF,
+    GPS,
+    INTEROPERABILITY,
+    Block,
+    Directory,
+    Field,
+)
 from lowlight_cli.photos.photo import Metadata, Photo, Size
 
 # Description, make, model, date, artist, copyright and IPTC; the rest describes the sensor.
 _DESCRIPTIVE = (270, 271, 272, 306, 315, 33432, 33723, tiff.XMP, EXIF, GPS)
-_DATE_TAKEN, _COLOUR_SPACE, _INTEROPERABILITY = 36867, 40961, 40965
+_DATE_TAKEN, _COLOUR_SPACE = 36867, 40961
 _HEAD = 4 << 20
 _UNREADABLE = "not a RAW file that LibRaw can read: it is damaged, or from too new a camera"
 
@@ -31,9 +39,7 @@ def measure(file: BinaryIO) -> Size:
 
 def _canon_directories(head: bytes) -> bytes:
     """CR3 keeps the main, EXIF and GPS directories as separate TIFF blocks."""
-    main, details, gps = (
-        Block(head.partition(name)[2]) for name in (b"CMT1", b"CMT2", b"CMT4")
-    )  # fmt: skip
+    main, details, gps = (Block(head.partition(name)[2]) for name in (b"CMT1", b"CMT2", b"CMT4"))
     tree: Directory = dict(main.fields(main.first))
     tree |= {EXIF: dict(details.fields(details.first)), GPS: dict(gps.fields(gps.first))}
     return exif.build(main.order, tree)
@@ -49,7 +55,8 @@ def _tag_block(data: bytes) -> Block:
     return Block(exif.from_payload(head.partition(marker)[2]) or b"")
 
 
-def _metadata(data: bytes, date_taken: str | None) -> Metadata:
+def metadata_of(data: bytes, date_taken: str | None) -> Metadata:
+    """What a RAW file says of the shot. `date_taken` serves where it has no EXIF date."""
     block = _tag_block(data)
     fields = block.fields(block.first)
     metadata = tiff.metadata_of(block, {t: f for t, f in fields.items() if t in _DESCRIPTIVE})
@@ -57,7 +64,7 @@ def _metadata(data: bytes, date_taken: str | None) -> Metadata:
     tree = kept.tree(kept.fields(kept.first))
     details = tree.setdefault(EXIF, {})
     assert isinstance(details, dict)
-    for tag in (_COLOUR_SPACE, _INTEROPERABILITY):  # they speak of the camera's own JPEG
+    for tag in (_COLOUR_SPACE, INTEROPERABILITY):  # they speak of the camera's own JPEG
         details.pop(tag, None)
     if date_taken:
         details.setdefault(_DATE_TAKEN, Field(ASCII, date_taken.encode() + b"\0"))
@@ -78,5 +85,5 @@ def decode(data: bytes) -> Photo:
     photo = Photo.from_channels(pixels, "RAW")
     photo.icc = icc.profile_of(SRGB, photo.grey)
     is_known = taken is not None and taken.year > 1970
-    photo.metadata = _metadata(data, f"{taken:%Y:%m:%d %H:%M:%S}" if is_known else None)
+    photo.metadata = metadata_of(data, f"{taken:%Y:%m:%d %H:%M:%S}" if is_known else None)
     return photo

@@ -25,7 +25,8 @@ from lowlight_cli.photos.metadata.directories import (
 from lowlight_cli.photos.photo import Metadata, Photo, Size, bands, rescale
 from lowlight_cli.photos.working import set_colour
 
-XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34377, 34675, 37724, 50706
+XMP, _IPTC, _PHOTOSHOP, _ICC = 700, 33723, 34377, 34675
+_DESCRIPTION, _LAYERS, _DNG_VERSION = 270, 37724, 50706
 # Tags that say how the old pixels were stored, and blocks that Metadata keeps apart.
 _NOT_EXIF = {
     *range(254, 267), 273, *range(277, 282), 284, *range(288, 294), 297, 301, *range(317, 348),
@@ -135,6 +136,8 @@ def decode(data: bytes) -> Photo:
         ):
             raise PhotoError(TRUNCATED)
         fields = block.fields(page.offset)
+        if page.is_shaped:  # this description would make tifffile reshape the new pixels
+            fields.pop(_DESCRIPTION, None)
         profile = fields[_ICC].data if _ICC in fields else None
         photo = Photo.from_channels(_channels(page, profile, dropped), "TIFF")
         if len(tiff.pages) > 1 or page.subifds:

@@ -1,0 +1,86 @@
+"""`lowlight enhance` with the real model, and as a real process."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+COMMAND = [sys.executable, "-m", "lowlight_cli", "enhance"]
+
+
+def night(path, height=96, width=128):
+    random = np.random.default_rng(0)
+    scene = cv2.resize(random.uniform(4, 40, (6, 8, 3)), (width, height))
+    noisy = (scene + random.normal(0, 2, scene.shape)).clip(0, 255)
+    Image.fromarray(noisy.astype(np.uint8)).save(path)
+    return path
+
+
+def test_strength_zero_gives_the_input_back_and_brightness_rises_with_it(lowlight, tmp_path):
+    source = night(tmp_path / "x.png")
+    for strength in (0, 1, 2):
+        run = lowlight("enhance", source, "--strength", strength, "-o", tmp_path / str(strength))
+        assert run.code == 0
+    none, normal, double = (np.mean(Image.open(tmp_path / str(n) / "x.png")) for n in (0, 1, 2))
+    assert (tmp_path / "0" / "x.png").read_bytes() == source.read_bytes()
+    assert none < normal < double
+
+
+def test_layers_have_the_photos_size(lowlight, tmp_path):
+    assert lowlight("enhance", night(tmp_path / "x.jpg"), "--layers").code == 0
+    layers = {path.name: Image.open(path).size for path in tmp_path.glob("enhanced/x.*.png")}
+    assert {"x.illumination.png", "x.noise.png"} < set(layers)
+    assert set(layers.values()) == {(128, 96)}
+
+
+def test_help_imports_no_heavy_library():
+    profiled = [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"]
+    run = subprocess.run(profiled, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "--strip-metadata" in run.stdout and "typer" in imported
+    assert not imported & {"torch", "numpy", "cv2", "PIL"}
+
+
+def test_a_pipe_carries_only_the_picture_and_codecs_keep_quiet(tmp_path):
+    source = night(tmp_path / "x.jpg")
+    stray_bytes = source.read_bytes().replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1)
+    run = subprocess.run([*COMMAND, "-", "-q"], input=stray_bytes, capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")
+    assert np.mean(Image.open(io.BytesIO(run.stdout))) > np.mean(Image.open(source)) * 1.5
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_progress_bar_and_names_as_plain_text(tmp_path):
+    (tmp_path / "[red]\x1b[2J.jpg").touch()
+    screen, terminal = os.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "200"}
+    run = subprocess.run([*COMMAND, "."], cwd=tmp_path, stderr=terminal, env=environment)
+    shown = os.read(screen, 65536)
+    os.close(screen), os.close(terminal)
+    assert run.returncode == 1 and b"Enhancing" in shown
+    assert b"[red]\\x1b[2J.jpg: the file is empty" in shown
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_stopped_run_leaves_whole_pictures_and_resumes(lowlight, tmp_path, name, code):
+    data = night(tmp_path / "0.png", 400, 600).read_bytes()
+    for number in range(30):
+        (tmp_path / f"{number}.png").write_bytes(data)
+    with subprocess.Popen([*COMMAND, tmp_path], stderr=subprocess.PIPE) as process:
+        while not any(tmp_path.glob("enhanced/*.png")) and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(getattr(signal, name))
+        assert b"Traceback" not in process.communicate()[1]
+    written = list(tmp_path.glob("enhanced/*.png"))
+    assert process.returncode == code and 0 < len(written) < 30
+    assert all(np.asarray(Image.open(path)).shape == (400, 600, 3) for path in written)
+    run = lowlight("enhance", tmp_path)
+    assert run.code == 0 and f"{30 - len(written)} enhanced, {len(written)} skipped" in run.err
