@@ -84,7 +84,9 @@ def test_sixteen_bits_stay_sixteen_when_the_brightest_value_is_200(kit, format, 
     else:
         model = "rgb" if channels > 2 else "minisblack"
         alpha = ["unassalpha"] * (channels in (2, 4))
-        source = tiff(samples, photometric=model, extrasamples=alpha, byteorder=">")
+        source = tiff(
+            samples, photometric=model, extrasamples=alpha, byteorder=">", compression="lzw"
+        )
         written = tifffile.imread(io.BytesIO(kit.enhanced(source)))
     factors = {1: 2, 2: [2, 1], 3: 2, 4: [2, 2, 2, 1]}[channels]
     assert written.dtype == np.uint16

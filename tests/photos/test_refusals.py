@@ -109,3 +109,11 @@ def test_no_whole_jpeg_is_taken_for_truncated(kit, height, width, quality, subsa
         optimize=bool(width % 2),
     )
     assert kit.error(kit.decoded(data).pixels, kit.opened(data)) < 1
+
+
+def test_damaged_lzw_data_is_refused_and_does_not_crash_the_process(kit):
+    data = kit.saved(kit.scene(), "TIFF", compression="tiff_lzw")
+    start = kit.opened(data).tag_v2[273][0]
+    clear_then_unknown_codes = int("100000000" + "111111110" * 7, 2).to_bytes(9)
+    with pytest.raises(PhotoError, match="damaged"):
+        kit.decoded(data[:start] + clear_then_unknown_codes + data[start + 9 :])

@@ -64,7 +64,9 @@ def measure(file: BinaryIO) -> Size:
         pages = _pages(tiff)
         stacked = (tiff.imagej_metadata or {}).get("images", pages[0].imagedepth)
         require_one_frame(max(len(pages), stacked), "pages")
-        return Size(pages[0].imagewidth, pages[0].imagelength, pages[0].bitspersample > 8)
+        # In a damaged file a tag's value may be of any type.
+        width, height = int(pages[0].imagewidth), int(pages[0].imagelength)
+        return Size(width, height, pages[0].bitspersample > 8)
 
 
 def _full_scale(samples: np.ndarray, bits: int, dropped: set[str]) -> np.ndarray:
@@ -77,7 +79,24 @@ def _full_scale(samples: np.ndarray, bits: int, dropped: set[str]) -> np.ndarray
     return np.rint(np.clip(samples.astype(np.float32) / top, 0, 1) * 65535).astype(np.uint16)
 
 
-def _channels(page: tifffile.TiffPage, profile: bytes | None, dropped: set[str]) -> np.ndarray:
+def _samples(data: bytes, page: tifffile.TiffPage) -> np.ndarray:
+    """The stored samples, H x W x N."""
+    samples = None
+    if page.compression == COMPRESSION.LZW:
+        import imagecodecs
+
+        # The LZW decoder that tifffile calls crashes the process on damaged data; libtiff's raises.
+        samples = imagecodecs.tiff_decode(data, index=page.index)
+    is_converted = page.photometric == PHOTOMETRIC.SEPARATED or page.bitspersample not in (8, 16)
+    if samples is None or is_converted:
+        samples = page.asarray(maxworkers=1)
+    planes = samples.reshape(page.shaped)[:, 0]
+    return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
+
+
+def _channels(
+    data: bytes, page: tifffile.TiffPage, profile: bytes | None, dropped: set[str]
+) -> np.ndarray:
     """Grey or RGB samples, then straight alpha if there is any."""
     model = page.photometric
     if model == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
@@ -85,8 +104,7 @@ def _channels(page: tifffile.TiffPage, profile: bytes | None, dropped: set[str])
     if model not in _COLOUR_CHANNELS:
         name = getattr(model, "name", model)
         raise PhotoError(f"TIFF in the {name} colour model is not supported; export it as RGB")
-    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes x H x W x samples
-    stored = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
+    stored = _samples(data, page)
     count = _COLOUR_CHANNELS[PHOTOMETRIC(model)]
     if model == PHOTOMETRIC.PALETTE and page.colormap is not None:
         palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
@@ -139,7 +157,7 @@ def decode(data: bytes) -> Photo:
         if page.is_shaped:  # this description would make tifffile reshape the new pixels
             fields.pop(_DESCRIPTION, None)
         profile = fields[_ICC].data if _ICC in fields else None
-        photo = Photo.from_channels(_channels(page, profile, dropped), "TIFF")
+        photo = Photo.from_channels(_channels(data, page, profile, dropped), "TIFF")
         if len(tiff.pages) > 1 or page.subifds:
             dropped.add("embedded preview")
     if _LAYERS in fields:
