@@ -16,3 +16,10 @@ class Method(StrEnum):
     RBL = "rbl"
     BL = "bl"
     NAIVE = "naive"
+
+
+class Part(StrEnum):
+    """The two parts of the model, which train independently."""
+
+    ILLUMINATION = "illumination"
+    RESTORER = "restorer"

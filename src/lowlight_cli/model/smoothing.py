@@ -1,0 +1,23 @@
+"""The guided filter of He, Sun and Tang, guided by the picture's own brightness."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from lowlight_cli.model.tone import luma
+
+RADIUS = 2
+EDGE = 0.04  # differences well below this are smoothed away
+
+
+def _box(planes: Tensor) -> Tensor:
+    side = 2 * RADIUS + 1
+    padded = F.pad(planes, (RADIUS,) * 4, mode="replicate")
+    return F.avg_pool2d(F.avg_pool2d(padded, (side, 1), stride=1), (1, side), stride=1)
+
+
+def low_frequencies(picture: Tensor) -> Tensor:
+    """The picture without its fine texture, but with its edges."""
+    mean = _box(picture)
+    variance = (_box(luma(picture).square()) - luma(mean).square()).clamp(min=0)
+    slope = variance / (variance + EDGE**2)
+    return _box(slope) * picture + _box(mean * (1 - slope))

@@ -1,0 +1,100 @@
+"""The Retinex division of the BL paper (Eq. 8), with its guarantees built into the formula.
+
+A `Tone` holds everything global that the illumination network decides about a photo. Applying it
+is per-pixel work, so any tile of the photo gets the same result as the whole frame.
+"""
+
+from dataclasses import dataclass, replace
+from math import comb
+
+import torch
+from torch import Tensor
+
+CURVE_DEGREE = 5
+GAIN_BLUR = 1.1  # in cells of the gain map; wide enough that an edge gets no halo
+
+
+@dataclass(frozen=True)
+class Tone:
+    gain: Tensor  # N, 1, G, G; 1 or more
+    black: Tensor  # N, 3, 1, 1
+    colour: Tensor  # N, 3, 3
+    contrast: Tensor  # N, CURVE_DEGREE; how far the curve rises in each part, summing to 1
+
+    @classmethod
+    def neutral(cls, gain: Tensor) -> "Tone":
+        """Gain alone: no change of black level, colour or contrast."""
+        count = len(gain)
+        colour = torch.eye(3, device=gain.device).expand(count, 3, 3)
+        contrast = gain.new_full((count, CURVE_DEGREE), 1 / CURVE_DEGREE)
+        return cls(gain, gain.new_zeros(count, 3, 1, 1), colour, contrast)
+
+    def lift(self) -> Tensor:
+        """How much the photo is brightened, from 0 (not at all) toward 1. Shape N, 1, 1, 1."""
+        return lift_of(self.gain)
+
+    def pushed(self, stops: float) -> "Tone":
+        """Brighter by up to `stops`, in proportion to how much the photo needed."""
+        return replace(self, gain=self.gain * 2 ** (stops * self.lift()))
+
+    def gain_at(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """The smooth gain at positions given as fractions of the frame's height and width."""
+        cells = self.gain.shape[-1]
+        return _spread(rows, cells) @ self.gain @ _spread(columns, cells).mT
+
+    def to(self, device: torch.device) -> "Tone":
+        return Tone(*(value.to(device) for value in vars(self).values()))
+
+
+def lift_of(gain: Tensor) -> Tensor:
+    return 1 - torch.exp(-2 * gain.log().mean((1, 2, 3), keepdim=True))
+
+
+def _spread(positions: Tensor, cells: int) -> Tensor:
+    centres = torch.arange(cells, device=positions.device) + 0.5
+    distance = (positions[..., None] * cells - centres) / GAIN_BLUR
+    return (-0.5 * distance.square()).clamp(min=-25).softmax(-1)  # denormals would be slow
+
+
+def pixel_centres(size: int, like: Tensor) -> Tensor:
+    """The positions of `size` pixels, as fractions of the side that they span."""
+    return (torch.arange(size, device=like.device, dtype=like.dtype) + 0.5) / size
+
+
+def luma(picture: Tensor) -> Tensor:
+    red, green, blue = picture.split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
+def _slope_polynomial(contrast: Tensor) -> list[Tensor]:
+    """Coefficients of curve(r) / r, lowest power first, for the Bezier curve with these rises.
+
+    Positive rises make the curve monotone from (0, 0) to (1, 1); equal ones make it the identity.
+    """
+    return [
+        comb(CURVE_DEGREE, power + 1) * contrast.diff(n=power)[:, 0].view(-1, 1, 1, 1)
+        for power in range(CURVE_DEGREE)
+    ]
+
+
+def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Eq. 8: the reflectance z = y / x, and 1 / x.
+
+    The illumination is x = (1 + (g - 1) w) / g, where w is the pixel's brightest channel, refined
+    by the contrast curve. White stays white, lamps keep their detail, and g = 1 changes nothing.
+    `gain` is `tone.gain_at` the picture's pixels, where the picture is not the whole frame.
+    """
+    if gain is None:
+        gain = tone.gain_at(*(pixel_centres(size, picture) for size in picture.shape[2:]))
+    shift = -tone.colour @ tone.black.flatten(2)
+    balanced = torch.baddbmm(shift, tone.colour, picture.flatten(2)).view_as(picture)
+    # Corrections fade out toward white, so that clipped highlights take no tint.
+    balanced = torch.lerp(balanced, picture, picture.amax(1, keepdim=True).square())
+    level = balanced.amax(1, keepdim=True).clamp(0, 1)
+    ratio = gain / torch.lerp(level.new_ones(()), gain, level)
+    raised = level * ratio
+    *lower, slope = _slope_polynomial(tone.contrast)
+    for coefficient in reversed(lower):
+        slope = slope * raised + coefficient
+    ratio = ratio * slope
+    return balanced * ratio, ratio

@@ -1,0 +1,1 @@
+"""Learning base weights, and adapting them to a scene."""

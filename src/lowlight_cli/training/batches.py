@@ -1,0 +1,179 @@
+"""Random training pairs, made on the training device from real pairs and simulated cameras."""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lowlight_cli.model.cells import CELL
+from lowlight_cli.model.illumination import MAX_GAIN, THUMBNAIL
+from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide, luma
+from lowlight_cli.training.corpus import PLATE, Corpus, Shots
+from lowlight_cli.training.sensor import Camera, Dice
+from lowlight_cli.training.simulator import Taste, gain_to_reach, photograph, simulate_thumbnails
+
+PATCH = 160
+REAL_SHARE = 0.42  # of the pictures in a mixed batch, and of the scenes in bilevel training
+
+
+def crop(pictures: Tensor, side: int, extent: Tensor | None = None) -> Tensor:
+    """Random squares, mirrored and turned: photos are enhanced as stored, on any side.
+
+    `extent` is the share of each picture to resample; without it, pixels are kept as they are.
+    """
+    dice, size = Dice(len(pictures), pictures.device), pictures.shape[-1]
+    share = torch.full((dice.count, 1, 1, 1), side / size, device=dice.device)
+    share = share if extent is None else extent
+    shift = (dice.uniform(0, 1, 2) * (1 - share) * size).round() * 2 / size - (1 - share)
+    scale = torch.diag_embed((share * dice.uniform(-1, 1, 2).sign()).flatten(1))
+    scale = torch.where(dice.chance(0.3)[:, 0], scale.flip(2), scale)
+    warp = torch.cat([scale, shift[..., 0]], 2)
+    grid = F.affine_grid(warp, [dice.count, 1, side, side], align_corners=False)
+    mode = "nearest" if extent is None else "bilinear"
+    return F.grid_sample(pictures, grid, mode, padding_mode="border", align_corners=False)
+
+
+def _pick(pictures: Tensor, count: int) -> Tensor:
+    picked = pictures[torch.randint(len(pictures), (count,), device=pictures.device)]
+    return picked / 255 if picked.dtype == torch.uint8 else picked.float()
+
+
+def _thumbnails(views: Tensor) -> Tensor:
+    extent = 1 - 0.45 * Dice(len(views), views.device).uniform(0, 1) ** 2
+    return crop(views, THUMBNAIL, extent)
+
+
+def whole_thumbnails(shots: Shots) -> Tensor:
+    return F.interpolate(shots.views.float(), THUMBNAIL, mode="bilinear")
+
+
+def _real_thumbnails(views: Tensor) -> Tensor:
+    pairs = _thumbnails(views)
+    pairs[:, :3] *= Dice(len(pairs), pairs.device).normal(0.08).exp()
+    return pairs.clamp(max=1)
+
+
+def _shares(sizes: list[int], count: int) -> list[int]:
+    """How many of `count` random draws fall to each real source and, last, to the simulator."""
+    weights = torch.tensor(sizes, dtype=torch.float32).sqrt()
+    weights = torch.cat([REAL_SHARE * weights / weights.sum(), torch.tensor([1 - REAL_SHARE])])
+    draws = torch.multinomial(weights, count, replacement=True)
+    return list(draws.bincount(minlength=len(weights)).tolist())
+
+
+def _shuffled(parts: list[Tensor]) -> Tensor:
+    whole = torch.cat(parts)
+    return whole[torch.randperm(len(whole), device=whole.device)]
+
+
+def simulated_thumbnails(clean: Shots, count: int) -> Tensor:
+    camera = Camera.draw(Dice(count, clean.views.device))
+    return torch.cat(simulate_thumbnails(_thumbnails(_pick(clean.views, count)), camera), 1)
+
+
+def mixed_thumbnails(corpus: Corpus, count: int) -> Tensor:
+    """Pairs from all scenes, shape count, 6, THUMBNAIL, THUMBNAIL: the dark one, the reference."""
+    sources = list(corpus.paired.values())
+    *real, simulated = _shares([len(shots.views) for shots in sources], count)
+    parts = [_real_thumbnails(_pick(s.views, n)) for s, n in zip(sources, real, strict=True) if n]
+    return _shuffled(parts + ([simulated_thumbnails(corpus.clean, simulated)] if simulated else []))
+
+
+def _from_two_sides(shots: Shots, scenes: int, size: int) -> Tensor:
+    """For each scene, `size` views from one random half of the locations and `size` from the rest."""
+    device = shots.views.device
+    side = (torch.rand(scenes, int(shots.locations.max()) + 1, device=device) < 0.5)[
+        :, shots.locations
+    ]
+    odds = torch.stack([side, ~side], 1).flatten(0, 1) + 1e-9
+    return shots.views[torch.multinomial(odds, size, replacement=True).flatten()].float()
+
+
+def scene_thumbnails(corpus: Corpus, scenes: int, size: int) -> Tensor:
+    """A training and a validation batch of each of some scenes: scenes, 2, size, 6, side, side."""
+    sources = list(corpus.paired.values())
+    *real, simulated = _shares([len(shots.views) for shots in sources], scenes)
+    parts = [
+        _real_thumbnails(_from_two_sides(shots, count, size))
+        for shots, count in zip(sources, real, strict=True)
+        if count
+    ]
+    if simulated:
+        dice = Dice(simulated, corpus.clean.views.device)
+        clean = _thumbnails(_from_two_sides(corpus.clean, simulated, size))
+        camera, taste = Camera.draw(dice).repeated(2 * size), Taste.draw(dice, 2 * size)
+        parts.append(torch.cat(simulate_thumbnails(clean, camera, taste), 1))
+    return _shuffled([part.unflatten(0, (-1, 2, size)) for part in parts])
+
+
+def match_exposure(reference: Tensor, picture: Tensor) -> Tensor:
+    """The reference in the picture's tones and colours, so that only noise and detail differ."""
+    scale = (picture.mean((2, 3), keepdim=True) + 1e-3) / (
+        reference.mean((2, 3), keepdim=True) + 1e-3
+    )
+    centred = reference - reference.mean((2, 3), keepdim=True)
+    terms = torch.cat(
+        [torch.ones_like(reference[:, :1]), centred, 2 * centred**2, 4 * centred**3], 1
+    )
+    known = F.avg_pool2d(terms, 4).flatten(2)
+    wanted = F.avg_pool2d(picture - scale * reference, 4).flatten(2)
+    ridge = 0.05 * torch.eye(terms.shape[1], device=terms.device)
+    weights = torch.linalg.solve(known @ known.mT + ridge, known @ wanted.mT)
+    return scale * reference + (weights.mT @ terms.flatten(2)).view_as(reference)
+
+
+def _plausible_tone(dark: Tensor, mean: Tensor, black: Tensor) -> Tone:
+    """A tone such as any head might choose, so that one restorer serves them all."""
+    dice = Dice(len(dark), dark.device)
+    gain = gain_to_reach(dark - black, mean * dice.normal(0.15).exp(), MAX_GAIN)
+    contrast = dice.normal(0.3, CURVE_DEGREE).flatten(1).softmax(1)
+    return replace(Tone.neutral(gain), black=black.expand(-1, 3, 1, 1), contrast=contrast)
+
+
+def _divided(dark: Tensor, tone: Tone) -> tuple[Tensor, Tensor]:
+    """The reflectance, and the log of the gain in each cell."""
+    reflectance, ratio = divide(dark, tone)
+    return reflectance, ratio[:, :, ::CELL, ::CELL].log()
+
+
+def real_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    dark, reference = crop(_pick(shots.plates, count), PATCH).split(3, 1)
+    dice = Dice(count, dark.device)
+    mean, wanted = (luma(picture).mean((2, 3), keepdim=True) for picture in (dark, reference))
+    # A noisy photo that is as bright as its reference teaches only once it has been dimmed.
+    dimming = torch.where(mean > 0.8 * wanted, dice.log_uniform(0.1, 0.8), 1)
+    dark = (255 * dark * dimming).round() / 255
+    tone = _plausible_tone(
+        dark, wanted, dice.uniform(0, 1) * (0.2 * mean * dimming).clamp(max=0.004)
+    )
+    reflectance, log_gain = _divided(dark, tone)
+    return reflectance, log_gain, match_exposure(reference, reflectance).clamp(0, 1)
+
+
+def simulated_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    dice = Dice(count, shots.plates.device)
+    plates = _pick(shots.plates, count)
+    # Enlarged, a plate is as soft as a full-size photo is at 100%.
+    enlarged = crop(plates, PATCH, PATCH / PLATE * dice.uniform(0.35, 0.9))
+    clean = torch.where(dice.chance(0.35), enlarged, crop(plates, PATCH))
+    camera, wanted = Camera.draw(dice), luma(clean).mean((2, 3), keepdim=True)
+    dimming = dice.log_uniform(0.045, 0.7)
+    shade = torch.where(dice.chance(0.2), dice.uniform(0.1, 0.6), 1)  # a night scene's shadows
+    wanted, signal_to_noise = wanted * shade, dice.log_uniform(7, 110) * (dimming * shade) ** 0.5
+    signal_to_noise = torch.where(
+        dice.chance(0.1), 1000, signal_to_noise
+    )  # section 5.4's clean pairs
+    dark, exact = photograph(clean, camera, wanted * dimming, signal_to_noise)
+    tone = _plausible_tone(exact, wanted, camera.black.clamp(min=0) * dice.uniform(0.7, 1.1))
+    return *_divided(dark, tone), divide(exact, tone)[0].clamp(0, 1)
+
+
+def mixed_patches(corpus: Corpus, count: int) -> tuple[Tensor, ...]:
+    """For the restorer: the reflectance, its log gain, and the exposure-matched reference."""
+    sources = list(corpus.paired.values())
+    *real, simulated = _shares([len(shots.plates) ** 2 for shots in sources], count)
+    parts = [real_patches(shots, n) for shots, n in zip(sources, real, strict=True) if n]
+    parts += [simulated_patches(corpus.clean, simulated)] if simulated else []
+    order = torch.randperm(count, device=corpus.clean.plates.device)
+    return tuple(torch.cat(column)[order] for column in zip(*parts, strict=True))

@@ -1,0 +1,152 @@
+"""The photos that `learn` trains on, shrunk to what it needs and split by location."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from lowlight_cli.cores import usable_cores
+from lowlight_cli.datasets import Pair, open_dataset, read_pair
+from lowlight_cli.datasets.locations import group_locations
+from lowlight_cli.errors import DatasetError, PhotoError
+from lowlight_cli.inference.arrays import thumbnail, to_tensor
+from lowlight_cli.model.tone import luma
+
+VIEW = 144  # a whole frame, from which thumbnails are cropped
+PLATE = 256  # a piece at the photo's own scale, from which patches are cropped
+PLATES_PER_PHOTO = 4
+MOST_PHOTOS = 2000  # from one source; a larger one is sampled, which bounds the memory
+HELD_OUT = 0.08
+CLEAN_LUMA = (85 / 255, 175 / 255)
+
+
+@dataclass(frozen=True)
+class Shots:
+    """Pictures of one source. Pairs have six channels, the dark photo first; clean photos three."""
+
+    views: Tensor  # n, channels, VIEW, VIEW; float16
+    plates: Tensor  # m, channels, PLATE, PLATE; uint8
+    locations: Tensor  # n
+
+    def to(self, device: torch.device) -> "Shots":
+        return Shots(self.views.to(device), self.plates.to(device), self.locations.to(device))
+
+
+@dataclass(frozen=True)
+class Corpus:
+    paired: dict[str, Shots]
+    clean: Shots  # well-exposed photos, the pairs' references among them
+
+    def to(self, device: torch.device) -> "Corpus":
+        paired = {name: shots.to(device) for name, shots in self.paired.items()}
+        return Corpus(paired, self.clean.to(device))
+
+
+def _plates(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:
+    if len(pictures) == 1:  # shrinking hides a clean photo's own grain and JPEG blocks
+        scale = min(1.0, max(random.uniform(0.6, 1), PLATE / min(pictures[0].shape[:2])))
+        pictures = [cv2.resize(pictures[0], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)]
+    missing = [(0, max(0, PLATE - size)) for size in pictures[0].shape[:2]]
+    pictures = [np.pad(picture, [*missing, (0, 0)], "symmetric") for picture in pictures]
+    height, width = pictures[0].shape[:2]
+    count = int(np.clip(round(height * width / PLATE**2), 1, PLATES_PER_PHOTO))
+    tops = random.integers(0, height - PLATE + 1, count)
+    lefts = ((np.arange(count) + random.random(count)) / count * (width - PLATE)).astype(int)
+    plates = [
+        torch.cat([to_tensor(p[top : top + PLATE, left : left + PLATE]) for p in pictures], 1)
+        for top, left in zip(tops, lefts, strict=True)
+    ]
+    return (255 * torch.cat(plates)).round().byte()
+
+
+def _is_well_exposed(view: Tensor) -> bool:
+    return CLEAN_LUMA[0] <= luma(view[:, -3:].float()).mean() <= CLEAN_LUMA[1]
+
+
+Photo = tuple[Tensor, Tensor]  # one view and its plates
+
+
+def _read_source(
+    pairs: Sequence[Pair], with_plates: bool, tell: Callable[[str], None]
+) -> list[Photo]:
+    def read(index: int) -> Photo | None:
+        try:
+            pictures = [picture for picture in read_pair(pairs[index]) if picture is not None]
+        except PhotoError as error:
+            tell(f"passed over {error}")
+            return None
+        view = torch.cat([thumbnail(picture, VIEW) for picture in pictures], 1).half()
+        if not with_plates:
+            return view, torch.empty(0, view.shape[1], PLATE, PLATE, dtype=torch.uint8)
+        return view, _plates(pictures, np.random.default_rng(index))
+
+    chosen = np.unique(np.linspace(0, len(pairs) - 1, min(len(pairs), MOST_PHOTOS)).astype(int))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return [photo for photo in pool.map(read, chosen) if photo is not None]
+
+
+def _split(photos: list[Photo]) -> list[list[tuple[Photo, int]]]:
+    """The photos to train on and those held out, each with its location. No seed changes this."""
+    locations = group_locations([view[0, -3:].permute(1, 2, 0).numpy() for view, _ in photos])
+    count = max(locations) + 1
+    held = set(np.random.default_rng(0).permutation(count)[: max(1, round(HELD_OUT * count))])
+    placed = list(zip(photos, locations, strict=True))
+    return [[item for item in placed if (item[1] in held) == wanted] for wanted in (False, True)]
+
+
+def _stack(placed: list[tuple[Photo, int]], channels: int) -> Shots:
+    return Shots(
+        torch.cat([view[:, -channels:] for (view, _), _ in placed]),
+        torch.cat([plates[:, -channels:] for (_, plates), _ in placed]),
+        torch.tensor([location for _, location in placed]),
+    )
+
+
+def open_sources(
+    datasets: Sequence[str], clean: Sequence[Path], root: Path | None
+) -> tuple[dict[str, list[Pair]], list[Path]]:
+    """The training pairs of each data set, and the clean photos. No test folder is read."""
+    paired: dict[str, list[Pair]] = {}
+    for given in dict.fromkeys(datasets):
+        dataset = open_dataset(given, split="train", root=root)
+        paired[given if dataset.name in paired else dataset.name] = dataset.pairs
+    opened = (open_dataset(str(folder.absolute()), split="train") for folder in clean)
+    return paired, [pair.high or pair.low for dataset in opened for pair in dataset.pairs]
+
+
+def load_corpus(
+    datasets: dict[str, list[Pair]],
+    clean: Sequence[Path],
+    with_plates: bool,
+    tell: Callable[[str], None],
+) -> tuple[Corpus, Corpus]:
+    """The part to train on, and the part held out for validation."""
+    splits = {}
+    for name, pairs in datasets.items():
+        if any(pair.high is None for pair in pairs):
+            raise DatasetError(f"{name} has no references; pass well-exposed photos as --clean")
+        photos = _read_source(pairs, with_plates, tell)
+        if not photos or not all(parts := _split(photos)):
+            raise DatasetError(f"{name} needs pairs from two places or more, to hold one out")
+        splits[name] = parts
+
+    photos = _read_source([Pair(path.name, path, None) for path in clean], with_plates, tell)
+    good = [photo for photo in photos if _is_well_exposed(photo[0])]
+    if len(good) < len(photos):
+        tell(f"left out {len(photos) - len(good)} clean photos that are too dark or too bright")
+    sources = [*splits.values(), *([_split(good)] if good else [])]
+
+    corpora = []
+    for part in (0, 1):
+        everything = [item for source in sources for item in source[part]]
+        if not everything:
+            raise DatasetError("--clean needs well-exposed photos of two places or more")
+        exposed = [item for item in everything if _is_well_exposed(item[0][0])] or everything
+        paired = {name: _stack(parts[part], 6) for name, parts in splits.items()}
+        corpora.append(Corpus(paired, _stack(exposed, 3)))
+    return corpora[0], corpora[1]

@@ -1,0 +1,172 @@
+"""Dark photos made from well-exposed ones, each with the picture that it should become."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lowlight_cli.model.tone import Tone, luma, pixel_centres
+from lowlight_cli.training.sensor import Camera, Dice, add_noise, store
+
+WELL_EXPOSED = 0.5  # mean luma
+NIGHT_GAIN = 24  # the most that a night scene is lifted
+
+
+@dataclass(frozen=True)
+class Taste:
+    """How one scene's references differ from a neutral rendering."""
+
+    exposure: Tensor
+    contrast: Tensor
+    saturation: Tensor
+    balance: Tensor
+
+    @classmethod
+    def draw(cls, dice: Dice, times: int) -> "Taste":
+        """Each taste serves `times` pictures in a row."""
+        logs = dice.normal(0.3), dice.normal(0.13), dice.normal(0.15), dice.normal(0.05, 3)
+        return cls(*(value.exp().repeat_interleave(times, 0) for value in logs))
+
+    def render(self, picture: Tensor) -> Tensor:
+        picture = torch.lerp(luma(picture), picture, self.saturation).clamp(1e-4, 1 - 1e-4)
+        return torch.sigmoid(picture.logit() * self.contrast + (self.exposure * self.balance).log())
+
+
+def _mean(picture: Tensor) -> Tensor:
+    return luma(picture).mean((2, 3), keepdim=True)
+
+
+def _lifted(picture: Tensor, gain: Tensor) -> Tensor:
+    return picture * gain / (1 + (gain - 1) * picture.amax(1, keepdim=True))
+
+
+def gain_to_reach(picture: Tensor, mean: Tensor, most: float) -> Tensor:
+    """The one gain, from 1 to `most`, at which the Retinex division gives about this mean luma."""
+    sample = picture[:, :, ::4, ::4].clamp(0, 1)
+    gain = torch.ones_like(mean)
+    for _ in range(6):
+        gain = (gain * (mean / (_mean(_lifted(sample, gain)) + 1e-5)) ** 1.3).clamp(1, most)
+    return gain
+
+
+def _dim(light: Tensor, camera: Camera, mean: Tensor) -> Tensor:
+    """The light scaled so that the camera's picture of it has about this mean luma."""
+    sample = light[:, :, ::4, ::4]
+    exposure = torch.ones_like(mean)
+    for _ in range(4):
+        reached = _mean(camera.respond(sample * exposure).clamp(max=1)) + 1e-5
+        exposure = exposure * (mean / reached) ** 1.8
+    return light * exposure
+
+
+def _patches_of_light(dice: Dice, size: torch.Size, cells: int) -> Tensor:
+    coarse = torch.randn(dice.count, 1, cells, cells, device=dice.device)
+    return F.interpolate(coarse, size, mode="bicubic")
+
+
+def _lamps(dice: Dice, light: Tensor) -> tuple[Tensor, Tensor]:
+    """A few lamps: their own light, and how much they add to the light on their surroundings."""
+    rows, columns = (pixel_centres(size, light) for size in light.shape[2:])
+    cores, pools = torch.zeros_like(light), torch.zeros_like(light[:, :1])
+    for _ in range(5):
+        radius = dice.log_uniform(0.004, 0.04)
+        across = ((columns - dice.uniform(0, 1)) * dice.log_uniform(0.4, 2.5)).square()
+        distance = (across + (rows[:, None] - dice.uniform(0, 1)).square()) / radius**2
+        lit = dice.chance(0.5)
+        glow = torch.exp(-distance.square()) + dice.log_uniform(1e-3, 0.05) / (1 + distance) ** 1.5
+        cores += lit * glow * dice.log_uniform(0.2, 4) * _lamp_colour(dice)
+        pools += lit * dice.log_uniform(1, 40) / (1 + distance / 12)
+    return cores, pools
+
+
+def _lamp_colour(dice: Dice) -> Tensor:
+    """From sodium orange to a cold white."""
+    warmth = dice.uniform(-0.3, 0.9) * dice.uniform(0, 1)
+    return (torch.cat([0.6 * warmth, 0 * warmth, -1.4 * warmth], 1) + dice.normal(0.1, 3)).exp()
+
+
+def _unclipped(picture: Tensor, camera: Camera, boost: Tensor) -> Tensor:
+    """Linear light, in which what the photo clipped (windows, lamps) is brighter than white."""
+    clipped = ((luma(picture) - 0.88) / 0.12).clamp(0, 1).square()
+    return camera.linearise(picture) * (1 + boost * clipped)
+
+
+def underexpose(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+    """Too little exposure everywhere. Returns the light at the sensor and the reference."""
+    dice = Dice(len(clean), clean.device)
+    # How bright a photographer made a photo is mostly unknowable once it is dark.
+    wanted = torch.lerp(_mean(clean), torch.full_like(camera.gamma, WELL_EXPOSED), 0.7)
+    change = (wanted.logit() - _mean(clean).clamp(0.05, 0.95).logit()).mul(1.25).exp()
+    reference = _lifted(clean, change)
+    light = _unclipped(reference, camera, dice.chance(0.5) * dice.log_uniform(0.3, 12))
+    light = light * (_patches_of_light(dice, clean.shape[2:], 3) * dice.uniform(0, 0.25)).exp()
+    light = camera.tint(light) * dice.normal(0.03, 3).exp()
+    return _dim(light, camera, dice.log_uniform(0.018, 0.26)), reference
+
+
+def night(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+    """Pools of coloured light, lamps, and sometimes nothing at all around them.
+
+    The reference keeps the light's colour. Returns the light at the sensor and the reference.
+    """
+    dice, size = Dice(len(clean), clean.device), clean.shape[2:]
+    cores, pools = _lamps(dice, clean)
+    light = _unclipped(clean, camera, dice.log_uniform(1, 60)) ** dice.uniform(1, 1.6)
+    patches = _patches_of_light(dice, size, 3) + _patches_of_light(dice, size, 7) / 2
+    light = light * (patches * dice.uniform(0.3, 1.8)).exp() * (1 + pools) * _lamp_colour(dice)
+    light = _dim(light, camera, dice.log_uniform(0.006, 0.3)) + cores * dice.chance(0.85)
+    edge = _patches_of_light(dice, size, 4) + 2 * (luma(clean) - 0.5) - dice.uniform(-0.8, 2.2)
+    lit = torch.where(dice.chance(0.25), torch.sigmoid(40 * edge), 1)
+    dark = camera.respond(light).clamp(max=1) * lit
+    return camera.linearise(dark), _night_rendering(dark)
+
+
+def _night_rendering(dark: Tensor) -> Tensor:
+    """How a night scene should look, as a rule of the dark picture alone.
+
+    Where lamps show that it is night, the darker the scene, the darker it stays. Without any, it
+    cannot be told from under-exposure and is treated alike. Dim areas gain more than lit ones.
+    """
+    level = _mean(dark) + 1e-4
+    lamps = ((F.avg_pool2d(dark, 2).amax((1, 2, 3), keepdim=True) - 0.5) / 0.4).clamp(0, 1)
+    mean = WELL_EXPOSED * (level / WELL_EXPOSED) ** (0.18 * lamps)
+    around = F.adaptive_avg_pool2d(luma(dark), 16)
+    local = Tone.neutral(((around + level) / (2 * level)) ** -0.3)
+    local_gain = local.gain_at(*(pixel_centres(size, dark) for size in dark.shape[2:]))
+    gain = gain_to_reach(dark, mean, NIGHT_GAIN) * local_gain
+    return _lifted(dark, gain.clamp(1, NIGHT_GAIN))
+
+
+def simulate_thumbnails(
+    clean: Tensor, camera: Camera, taste: Taste | None = None
+) -> tuple[Tensor, Tensor]:
+    """Pairs for the illumination network: under-exposed, at night, or fine as they are."""
+    dice = Dice(len(clean), clean.device)
+    at_night, unchanged, grey = dice.chance(0.3), dice.chance(0.22), dice.chance(0.07)
+    light, reference = (
+        torch.where(at_night, by_night, by_day)
+        for by_night, by_day in zip(night(clean, camera), underexpose(clean, camera), strict=True)
+    )
+    grain = dice.log_uniform(0.05, 0.8) / 255 * torch.randn_like(clean)  # what averaging leaves
+    dark = (camera.respond(camera.veil(light)) + camera.black + grain).clamp(0, 1)
+    reference = reference if taste is None else taste.render(reference)
+    pair = (torch.where(unchanged, clean, picture) for picture in (dark, reference))
+    dark, reference = (torch.where(grey, luma(picture), picture) for picture in pair)
+    return dark, reference
+
+
+def photograph(
+    clean: Tensor, camera: Camera, mean: Tensor, signal_to_noise: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A dark photo at full size with this mean luma: as the file holds it, and free of noise."""
+    dice = Dice(len(clean), clean.device)
+    uneven = _patches_of_light(dice, clean.shape[2:], 3) * dice.uniform(0, 1) ** 2
+    light = _unclipped(clean, camera, dice.chance(0.3) * dice.log_uniform(1, 60)) * uneven.exp()
+    light = _dim(camera.tint(light), camera, mean)
+    grey = dice.chance(0.06)
+    noisy, exact = (
+        camera.respond(x) + camera.black for x in (add_noise(light, signal_to_noise), light)
+    )
+    noisy, exact = (torch.where(grey, luma(picture), picture) for picture in (noisy, exact))
+    return store(noisy), exact.clamp(0, 1)

@@ -1,0 +1,1 @@
+"""The shipped weights, which install as `lowlight_cli.weights`."""
