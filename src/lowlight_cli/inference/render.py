@@ -12,6 +12,7 @@ from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.model.tone import divide
 
 RESULT = "result"
+GREEN = CELL * CELL  # the plane that holds the green of each cell's first pixel
 NOISE_CONTRAST = 2  # the noise map shows mid grey plus this many times the noise
 
 
@@ -36,7 +37,7 @@ def render(
     layered = any(name != RESULT for name in wanted)
     if restorer is not None:
         with torch.autocast(cells.device.type, precision, enabled=precision != torch.float32):
-            pictures = restorer(reflectance, ratio[:, :1].log(), stages=layered)
+            pictures = restorer(reflectance, ratio[:, GREEN, None].log(), stages=layered)
         result = pictures["restored"]
         if treatment.denoise < 1:
             result = torch.lerp(reflectance, result, treatment.denoise)
@@ -44,7 +45,7 @@ def render(
             smooth = to_cells(low_frequencies(to_picture(result)))
             result = torch.lerp(result, smooth, treatment.denoise - 1)
     if layered:  # the BL paper's Fig. 17
-        pictures["illumination"] = ratio.reciprocal().repeat(1, 3, 1, 1)
+        pictures["illumination"] = ratio.reciprocal()
         pictures["reflectance"] = reflectance
         pictures["noise"] = 0.5 + NOISE_CONTRAST * (reflectance - result)
     if treatment.blend < 1:

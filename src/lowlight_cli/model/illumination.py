@@ -120,7 +120,7 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(blocks)
         self.context = nn.Linear(SUMMARY, 48)
         self.steer = nn.Linear(48, DECODER_WIDTHS[0])
-        self.parts = (1, 1, 3, 3, 9, CURVE_DEGREE)
+        self.parts = (1, 1, 3, 3, 9, CURVE_DEGREE, 1)
         self.whole = nn.Linear(48, sum(self.parts))
         for start_neutral in (blocks[-1].weight, *self.whole.parameters()):
             nn.init.zeros_(start_neutral)
@@ -128,7 +128,7 @@ class Decoder(nn.Module):
     def forward(self, features: Features) -> Tone:
         context = F.silu(self.context(features.summary))
         whole = self.whole(context)[:, :, None, None]
-        exposure, black, shadow_cast, balance, mixing, contrast = whole.split(self.parts, 1)
+        exposure, black, shadow_cast, balance, mixing, contrast, roll = whole.split(self.parts, 1)
 
         local = self.blocks[0](features.maps[-1]) + self.steer(context)[:, :, None, None]
         for block, skip in zip(self.blocks[1:], reversed(features.maps[:-1]), strict=True):
@@ -146,7 +146,8 @@ class Decoder(nn.Module):
         balance = 0.3 * lift * features.colourful * torch.tanh(balance / 2)
         diagonal = 1 + (balance - luma(balance)).flatten(1) - mixing.sum(2)
         rises = (2 * lift * torch.tanh(contrast / 2)).flatten(1).softmax(1)
-        return Tone(gain, lift * black, mixing + torch.diag_embed(diagonal), rises)
+        colour = mixing + torch.diag_embed(diagonal)
+        return Tone(gain, lift * black, colour, rises, torch.sigmoid(2 * roll + 1))
 
 
 def _bounded_gain(correction: Tensor, features: Features) -> Tensor:

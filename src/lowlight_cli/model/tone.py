@@ -20,6 +20,7 @@ class Tone:
     black: Tensor  # N, 3, 1, 1
     colour: Tensor  # N, 3, 3
     contrast: Tensor  # N, CURVE_DEGREE; how far the curve rises in each part, summing to 1
+    per_channel: Tensor  # N, 1, 1, 1; 0 keeps a lamp's hue, 1 rolls off as a camera's curve does
 
     @classmethod
     def neutral(cls, gain: Tensor) -> "Tone":
@@ -27,7 +28,8 @@ class Tone:
         count = len(gain)
         colour = torch.eye(3, device=gain.device).expand(count, 3, 3)
         contrast = gain.new_full((count, CURVE_DEGREE), 1 / CURVE_DEGREE)
-        return cls(gain, gain.new_zeros(count, 3, 1, 1), colour, contrast)
+        black = gain.new_zeros(count, 3, 1, 1)
+        return cls(gain, black, colour, contrast, black[:, :1])
 
     def lift(self) -> Tensor:
         """How much the photo is brightened, from 0 (not at all) toward 1. Shape N, 1, 1, 1."""
@@ -80,8 +82,9 @@ def _slope_polynomial(contrast: Tensor) -> list[Tensor]:
 def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Eq. 8: the reflectance z = y / x, and 1 / x.
 
-    The illumination is x = (1 + (g - 1) w) / g, where w is the pixel's brightest channel, refined
-    by the contrast curve. White stays white, lamps keep their detail, and g = 1 changes nothing.
+    The illumination is x = (1 + (g - 1) w) / g, refined by the contrast curve; w lies between
+    the channel's own value and the pixel's brightest. So white stays white, lamps keep their
+    detail, and g = 1 changes nothing.
     `gain` is `tone.gain_at` the picture's pixels, where the picture is not the whole frame.
     """
     if gain is None:
@@ -90,7 +93,7 @@ def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Ten
     balanced = torch.baddbmm(shift, tone.colour, picture.flatten(2)).view_as(picture)
     # Corrections fade out toward white, so that clipped highlights take no tint.
     balanced = torch.lerp(balanced, picture, picture.amax(1, keepdim=True).square())
-    level = balanced.amax(1, keepdim=True).clamp(0, 1)
+    level = torch.lerp(balanced.amax(1, keepdim=True), balanced, tone.per_channel).clamp(0, 1)
     ratio = gain / torch.lerp(level.new_ones(()), gain, level)
     raised = level * ratio
     *lower, slope = _slope_polynomial(tone.contrast)

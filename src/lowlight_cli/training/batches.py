@@ -14,7 +14,7 @@ from lowlight_cli.training.sensor import Camera, Dice
 from lowlight_cli.training.simulator import Taste, gain_to_reach, photograph, simulate_thumbnails
 
 PATCH = 160
-REAL_SHARE = 0.42  # of the pictures in a mixed batch, and of the scenes in bilevel training
+REAL_SHARE = 0.52  # of the pictures in a mixed batch, and of the scenes in bilevel training
 
 
 def crop(pictures: Tensor, side: int, extent: Tensor | None = None) -> Tensor:
@@ -50,7 +50,10 @@ def whole_thumbnails(shots: Shots) -> Tensor:
 
 def _real_thumbnails(views: Tensor) -> Tensor:
     pairs = _thumbnails(views)
-    pairs[:, :3] *= Dice(len(pairs), pairs.device).normal(0.08).exp()
+    dice, mean = Dice(len(pairs), pairs.device), pairs[:, :3].mean((1, 2, 3), keepdim=True)
+    # Dimmed, the milder pairs show that a very dark photo may come from any camera.
+    dimming = torch.where(dice.chance(0.35) & (mean > 0.1), dice.log_uniform(0.15, 0.7), 1)
+    pairs[:, :3] *= dimming * dice.normal(0.06).exp()
     return pairs.clamp(max=1)
 
 
@@ -81,7 +84,7 @@ def mixed_thumbnails(corpus: Corpus, count: int) -> Tensor:
 
 
 def _from_two_sides(shots: Shots, scenes: int, size: int) -> Tensor:
-    """For each scene, `size` views from one random half of the locations and `size` from the rest."""
+    """For each scene, `size` views from a random half of the locations, `size` from the rest."""
     device = shots.views.device
     side = (torch.rand(scenes, int(shots.locations.max()) + 1, device=device) < 0.5)[
         :, shots.locations
@@ -128,13 +131,14 @@ def _plausible_tone(dark: Tensor, mean: Tensor, black: Tensor) -> Tone:
     dice = Dice(len(dark), dark.device)
     gain = gain_to_reach(dark - black, mean * dice.normal(0.15).exp(), MAX_GAIN)
     contrast = dice.normal(0.3, CURVE_DEGREE).flatten(1).softmax(1)
-    return replace(Tone.neutral(gain), black=black.expand(-1, 3, 1, 1), contrast=contrast)
+    black, per_channel = black.expand(-1, 3, 1, 1), dice.uniform(0, 1).sqrt()
+    return replace(Tone.neutral(gain), black=black, contrast=contrast, per_channel=per_channel)
 
 
 def _divided(dark: Tensor, tone: Tone) -> tuple[Tensor, Tensor]:
     """The reflectance, and the log of the gain in each cell."""
     reflectance, ratio = divide(dark, tone)
-    return reflectance, ratio[:, :, ::CELL, ::CELL].log()
+    return reflectance, ratio[:, 1:2, ::CELL, ::CELL].log()
 
 
 def real_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -67,7 +67,7 @@ def claim_output(out: Path, *, resume: bool, overwrite: bool) -> bool:
 
 
 def plan(model: Model, recipe: Recipe, corpus: Corpus, held_out: Corpus) -> list[Phase]:
-    """The run's phases. The model gains a restorer if it lacks one, and joins the corpus's device."""
+    """The run's phases. The model gains any restorer it lacks, and joins the corpus's device."""
     phases, device = [], corpus.clean.views.device
     trains_restorer = recipe.only != Part.ILLUMINATION
     if trains_restorer and recipe.mode not in model.restorers:
@@ -145,7 +145,7 @@ def learn(
 
 
 def _match_layouts(optimiser: torch.optim.Optimizer) -> None:
-    """Files hold tensors row by row, and the fused optimiser needs each in its parameter's layout."""
+    """Files hold tensors row by row; the fused optimiser needs each in its parameter's layout."""
     for parameter, state in optimiser.state.items():
         for name in ("exp_avg", "exp_avg_sq"):
             state[name] = torch.empty_like(parameter).copy_(state[name])

@@ -81,12 +81,12 @@ def illumination_phases(
     )
 
     def validate(decoder: Decoder) -> dict[str, float]:
-        return {
-            name: losses.psnr(divide(dark, decoder(illumination.encoder(dark)))[0], reference)
-            .median()
-            .item()
-            for name, (dark, reference) in examples().items()
-        }
+        scores = {}
+        for name, (dark, reference) in examples().items():
+            reflectance, _ = divide(dark, decoder(illumination.encoder(dark)))
+            # Capped, or the photos that are rightly left alone would drown the rest.
+            scores[name] = losses.psnr(reflectance, reference).clamp(max=35).mean().item()
+        return scores
 
     def mixed(steps: int) -> list[Tensor]:
         return [batches.mixed_thumbnails(corpus, steps * batch)]

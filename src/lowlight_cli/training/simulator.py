@@ -38,7 +38,8 @@ def _mean(picture: Tensor) -> Tensor:
 
 
 def _lifted(picture: Tensor, gain: Tensor) -> Tensor:
-    return picture * gain / (1 + (gain - 1) * picture.amax(1, keepdim=True))
+    level = torch.lerp(picture.amax(1, keepdim=True), picture, 0.5)
+    return picture * gain / (1 + (gain - 1) * level)
 
 
 def gain_to_reach(picture: Tensor, mean: Tensor, most: float) -> Tensor:
@@ -134,7 +135,10 @@ def _night_rendering(dark: Tensor) -> Tensor:
     around = F.adaptive_avg_pool2d(luma(dark), 16)
     local = Tone.neutral(((around + level) / (2 * level)) ** -0.3)
     local_gain = local.gain_at(*(pixel_centres(size, dark) for size in dark.shape[2:]))
-    gain = gain_to_reach(dark, mean, NIGHT_GAIN) * local_gain
+    # A lit subject against a black sky must not be washed out to make up the mean.
+    subject = luma(dark)[:, :, ::2, ::2].flatten(1).quantile(0.8, dim=1).view_as(level) + 1e-4
+    bearable = torch.where(lamps > 0, (1.6 * (1 - subject) / subject).clamp(min=3), NIGHT_GAIN)
+    gain = gain_to_reach(dark, mean, NIGHT_GAIN).minimum(bearable) * local_gain
     return _lifted(dark, gain.clamp(1, NIGHT_GAIN))
 
 
