@@ -39,6 +39,8 @@ def thumbnail(pixels: np.ndarray, side: int = THUMBNAIL) -> Tensor:
 def pixels_to_cells(pixels: np.ndarray, device: torch.device) -> Tensor:
     """`to_cells` of `to_tensor`, with the pixels rearranged, and sent, while they are small."""
     height, width = (size // CELL for size in pixels.shape[:2])
+    if pixels.dtype.kind == "f":
+        pixels = np.nan_to_num(pixels).clip(0, 1)
     if device.type == "cuda":
         sent = torch.from_numpy(pixels).pin_memory().to(device, non_blocking=True)
         planes = sent.view(height, CELL, width, CELL, 3).permute(4, 1, 3, 0, 2)
@@ -46,26 +48,22 @@ def pixels_to_cells(pixels: np.ndarray, device: torch.device) -> Tensor:
         columns = torch.from_numpy(cv2.transpose(pixels.reshape(-1, 3 * CELL)))
         planes = columns.view(CELL, 3, height, CELL, width).permute(1, 3, 0, 2, 4)
     cells = torch.empty(planes.shape, device=device).copy_(planes).view(1, -1, height, width)
-    return (
-        cells.nan_to_num_().clamp_(0, 1)
-        if pixels.dtype.kind == "f"
-        else cells.mul_(1 / white_level(pixels))
-    )
+    return cells.mul_(1 / white_level(pixels))
 
 
 def from_cells(cells: Tensor, dtype: np.dtype) -> np.ndarray:
     """The inverse of `pixels_to_cells`, clamped and rounded."""
     height, width = cells.shape[2:]
     like = np.empty(0, dtype)
-    white = white_level(like)
-    levels = cells.mul(white).nan_to_num_().clamp_(0, white)
-    levels = (levels if white == 1 else levels.round_()).view(3, CELL, CELL, height, width)
-    stored = torch.from_numpy(like).dtype
-    if cells.is_cuda:
-        pixels = torch.empty(height, CELL, width, CELL, 3, dtype=stored, pin_memory=True)
-        pixels.copy_(
-            levels.permute(3, 1, 4, 2, 0).to(stored, memory_format=torch.contiguous_format)
-        )
+    white, stored = white_level(like), torch.from_numpy(like).dtype
+    if cells.is_cuda or white == 1:
+        levels = cells.nan_to_num().clamp_(0, 1).mul_(white).view(3, CELL, CELL, height, width)
+        levels = (levels if white == 1 else levels.round_()).permute(3, 1, 4, 2, 0)
+        pixels = torch.empty(levels.shape, dtype=stored, pin_memory=cells.is_cuda)
+        pixels.copy_(levels.to(stored, memory_format=torch.contiguous_format))
         return pixels.numpy().reshape(CELL * height, -1, 3)
-    columns = levels.permute(2, 0, 3, 1, 4).to(stored, memory_format=torch.contiguous_format)
-    return cv2.transpose(columns.numpy().reshape(3 * CELL, -1)).reshape(CELL * height, -1, 3)
+    # OpenCV scales, rounds and saturates in one pass.
+    depth, planes = cv2.CV_8U if white == 255 else cv2.CV_16U, cells.numpy().reshape(-1, width)
+    scaled = cv2.addWeighted(planes, white, planes, 0, 0, dtype=depth)
+    columns = scaled.reshape(3, CELL, CELL, height, width).transpose(2, 0, 3, 1, 4)
+    return cv2.transpose(columns.reshape(3 * CELL, -1)).reshape(CELL * height, -1, 3)

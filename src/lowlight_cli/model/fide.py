@@ -12,14 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import (
-    CORRECTED,
-    colour_nearby,
-    corrected,
-    mix_planes,
-    transform_matrix,
-)
-from lowlight_cli.model.hourglass import Hourglass
+from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, colour_nearby, corrected
+from lowlight_cli.model.hourglass import Hourglass, Pointwise
 
 CONTEXT_POOL = 4  # ACE attends between cells of 4 x 4 features, which are 16 x 16 pixels
 CONTEXT_REACH = 3  # and among this many cells a side
@@ -42,12 +36,12 @@ class ContrastMap(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.centre = nn.Conv2d(width, width, 1, bias=False)
+        self.centre = Pointwise(width, width)
         self.surround = nn.Conv2d(width, width, 3, padding=2, dilation=2, groups=width)
 
     def forward(self, features: Tensor, inverse: bool) -> Tensor:
-        contrast = self.centre(features) - self.surround(features)
-        return torch.sigmoid(-contrast if inverse else contrast)
+        centre, surround = self.centre(features), self.surround(features)
+        return (surround.sub_(centre) if inverse else centre.sub_(surround)).sigmoid_()
 
 
 class Ace(nn.Module):
@@ -93,7 +87,7 @@ class Cdt(nn.Module):
         pooled = torch.cat([F.avg_pool2d(part, self.pool) for part in (encoded, decoded)], 1)
         for_encoded, for_decoded = self.scales(pooled).chunk(2, 1)
         scaled = encoded * _enlarge(4 * for_encoded, encoded)
-        return scaled + decoded * _enlarge(2 * for_decoded, decoded)
+        return scaled.addcmul_(decoded, _enlarge(2 * for_decoded, decoded))
 
 
 def _enlarge(pooled: Tensor, like: Tensor) -> Tensor:
@@ -109,7 +103,7 @@ class Stage(nn.Module):
         super().__init__()
         self.first = first
         depths = config.content_depths if first else config.detail_depths
-        self.hourglass = Hourglass(CORRECTED * (1 if first else 2), config.widths, depths)
+        self.hourglass = Hourglass(COEFFICIENTS * (1 if first else 2), config.widths, depths)
         skips = [Cdt(config.widths[0], 4), Cdt(config.widths[1], 2)] if config.cdt else []
         self.skips = nn.ModuleList(skips)
 
@@ -123,17 +117,16 @@ class Stage(nn.Module):
 
 class Fide(nn.Module):
     halo = 96  # pixels of context that a tile needs
-    transform: Tensor
 
     def __init__(self, config: FideConfig) -> None:
         super().__init__()
         self.config = config
         self.ace = Ace(config.widths[0]) if config.ace else None  # shared by the stages
         self.content = Stage(config, first=True)
-        self.amplify = nn.Sequential(nn.Conv2d(CORRECTED, 8, 1), nn.ReLU(), nn.Conv2d(8, 1, 1))
+        self.amplify = nn.Sequential(nn.Conv2d(COEFFICIENTS, 8, 1), nn.ReLU(), nn.Conv2d(8, 1, 1))
         self.ratio = nn.Parameter(torch.ones(()))
         self.detail = Stage(config, first=False) if config.two_stages else None
-        self.register_buffer("transform", transform_matrix(), persistent=False)
+        self.transform = CellTransform()
 
     def forward(
         self, reflectance: Tensor, log_gain: Tensor, stages: bool = False
@@ -142,20 +135,16 @@ class Fide(nn.Module):
 
         Pictures are cells, and `log_gain` has one value for each.
         """
-        noisy = mix_planes(self.transform, reflectance)
+        noisy = self.transform(reflectance)
         near_colour = colour_nearby(noisy)
-        content = corrected(
-            noisy, self.content(noisy[:, :CORRECTED], log_gain, self.ace), near_colour
-        )
-        amplification = 1 + torch.tanh(self.amplify(content[:, :CORRECTED]).float()) / 16
-        restored = amplified = self.ratio * amplification * content  # Eq. 1
+        content, keep = corrected(noisy, self.content(noisy, log_gain, self.ace), near_colour)
+        amplification = self.ratio * (1 + torch.tanh(self.amplify(content).float()) / 16)
+        amplified, kept = amplification * content, amplification * keep  # Eq. 1
+        found = {"content": (content, keep), "amplified": (amplified, kept)} if stages else {}
+        found["restored"] = amplified, kept
         if self.detail is not None:
             # What stage one took away comes along: the detail to restore is in it.
-            removed = noisy - amplified
-            both = torch.cat([amplified[:, :CORRECTED], removed[:, :CORRECTED]], 1)
-            removed[:, :CORRECTED] = 0
-            detail = corrected(removed, self.detail(both, log_gain, self.ace), near_colour)
-            restored = amplified + detail  # Eq. 2
-        pictures = {"content": content, "amplified": amplified} if stages else {}
-        pictures["restored"] = restored
-        return {name: mix_planes(self.transform.T, picture) for name, picture in pictures.items()}
+            detail = self.detail(torch.cat([amplified, noisy - amplified], 1), log_gain, self.ace)
+            restored, regained = corrected(amplified, detail, near_colour)  # Eq. 2
+            found["restored"] = restored, kept + regained * (1 - kept)
+        return {name: self.transform.inverse(reflectance, noisy, *it) for name, it in found.items()}

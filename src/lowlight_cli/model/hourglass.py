@@ -7,9 +7,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import CORRECTED
+from lowlight_cli.model.cells import COEFFICIENTS
 
 MID_GREY = 0.5 * 48**0.5  # the first coefficient of a mid-grey cell
+
+
+class Pointwise(nn.Conv2d):
+    """A 1 x 1 convolution without a bias."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Dilation changes nothing here, but makes torch use oneDNN even on a single thread,
+        # which is a third quicker than its own matrix product.
+        return F.conv2d(features, self.weight, dilation=2 if features.is_cpu else 1)
 
 
 class Gate(nn.Module):
@@ -17,9 +29,9 @@ class Gate(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.ask = nn.Conv2d(width, width, 1, bias=False)
+        self.ask = Pointwise(width, width)
         self.neighbours = nn.Conv2d(width, width, 3, padding=1, groups=width)
-        self.mix = nn.Conv2d(width, width, 1, bias=False)
+        self.mix = Pointwise(width, width)
         self.mix.weight.data.mul_(0.1)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -47,10 +59,10 @@ class Hourglass(nn.Module):
         self.stem = nn.Linear(inputs, widths[0])
         self.hint = nn.Conv2d(1, widths[1], 2, 2)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
-        self.up = nn.ModuleList(nn.Conv2d(b, 4 * a, 1, bias=False) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(Pointwise(b, 4 * a) for a, b in pairwise(widths))
         scales = (*widths, *reversed(widths[:-1]))
         self.gates = nn.ModuleList(_gates(w, n) for w, n in zip(scales, depths, strict=True))
-        self.out = nn.Linear(widths[0], CORRECTED + 1)
+        self.out = nn.Linear(widths[0], COEFFICIENTS + 1)
         with torch.no_grad():  # start by passing each coefficient through, and changing nothing
             self.stem.weight.mul_(0.3).add_(torch.eye(widths[0], inputs))
             self.stem.weight[:, 0] /= 4
@@ -62,7 +74,7 @@ class Hourglass(nn.Module):
         coefficients: Tensor,
         log_gain: Tensor,
         attend: Callable[[Tensor], Tensor] = lambda features: features,
-        join: Callable[[int, Tensor, Tensor], Tensor] = lambda _, skip, below: below + skip,
+        join: Callable[[int, Tensor, Tensor], Tensor] = lambda _, skip, below: below.add_(skip),
     ) -> Tensor:
         """`attend` works on the first features; `join` merges a scale's skip connection."""
         count, size = len(coefficients), coefficients.shape[2:]

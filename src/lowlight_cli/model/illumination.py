@@ -59,6 +59,14 @@ def _quantiles(ordered: Tensor) -> Tensor:
     return torch.stack([ordered[:, round(share * last)] for share in QUANTILES], 1)
 
 
+def _floor(picture: Tensor) -> Tensor:
+    """The mean colour of the darkest hundredth of the cells."""
+    brightness = luma(picture).flatten(2)
+    darkest = brightness.topk(brightness.shape[2] // 100, largest=False).indices
+    colours = picture.flatten(2).gather(2, darkest.expand(-1, 3, -1))
+    return colours.mean(2)[:, :, None, None].clamp(max=MAX_BLACK)
+
+
 class Encoder(nn.Module):
     """Four steps down, each a block and a max pooling, then a block and a pooled summary."""
 
@@ -87,8 +95,7 @@ class Encoder(nn.Module):
         brightness = luma(small)
         levels = _quantiles(brightness.flatten(1).sort().values)
         peak_levels = _quantiles(peaks.flatten(1).sort().values)
-        darkest = (brightness <= levels[:, 1, None, None, None]).to(small.dtype)
-        floor = (_mean(small * darkest) / _mean(darkest)).clamp(max=MAX_BLACK)
+        floor = _floor(small[:, :, 4:-4, 4:-4])  # a camera's black banner is not its black level
         mean = _mean(brightness)
         above, mean_above = ((level - luma(floor)).clamp(min=0) for level in (brightness, mean))
         relative = [small / (small + mean + 0.004), above / (above + mean_above + 0.002)]

@@ -93,11 +93,12 @@ def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Ten
     balanced = torch.baddbmm(shift, tone.colour, picture.flatten(2)).view_as(picture)
     # Corrections fade out toward white, so that clipped highlights take no tint.
     balanced = torch.lerp(balanced, picture, picture.amax(1, keepdim=True).square())
-    level = torch.lerp(balanced.amax(1, keepdim=True), balanced, tone.per_channel).clamp(0, 1)
-    ratio = gain / torch.lerp(level.new_ones(()), gain, level)
-    raised = level * ratio
-    *lower, slope = _slope_polynomial(tone.contrast)
+    level = torch.lerp(balanced.amax(1, keepdim=True), balanced, tone.per_channel).clamp_(0, 1)
+    illumination = torch.addcmul(dimness := gain.reciprocal(), level, 1 - dimness)
+    raised = level / illumination
+    *lower, last, highest = _slope_polynomial(tone.contrast)
+    slope = (raised * highest).add_(last)
     for coefficient in reversed(lower):
-        slope = slope * raised + coefficient
-    ratio = ratio * slope
+        slope = torch.addcmul(coefficient, slope, raised)
+    ratio = slope.div_(illumination)
     return balanced * ratio, ratio

@@ -14,7 +14,6 @@ from lowlight_cli.training.sensor import Camera, Dice
 from lowlight_cli.training.simulator import Taste, gain_to_reach, photograph, simulate_thumbnails
 
 PATCH = 160
-REAL_SHARE = 0.52  # of the pictures in a mixed batch, and of the scenes in bilevel training
 
 
 def crop(pictures: Tensor, side: int, extent: Tensor | None = None) -> Tensor:
@@ -57,10 +56,11 @@ def _real_thumbnails(views: Tensor) -> Tensor:
     return pairs.clamp(max=1)
 
 
-def _shares(sizes: list[int], count: int) -> list[int]:
+def _shares(corpus: Corpus, sizes: list[int], count: int) -> list[int]:
     """How many of `count` random draws fall to each real source and, last, to the simulator."""
     weights = torch.tensor(sizes, dtype=torch.float32).sqrt()
-    weights = torch.cat([REAL_SHARE * weights / weights.sum(), torch.tensor([1 - REAL_SHARE])])
+    real = corpus.real_share * weights / weights.sum()
+    weights = torch.cat([real, torch.tensor([1 - corpus.real_share])])
     draws = torch.multinomial(weights, count, replacement=True)
     return list(draws.bincount(minlength=len(weights)).tolist())
 
@@ -78,7 +78,7 @@ def simulated_thumbnails(clean: Shots, count: int) -> Tensor:
 def mixed_thumbnails(corpus: Corpus, count: int) -> Tensor:
     """Pairs from all scenes, shape count, 6, THUMBNAIL, THUMBNAIL: the dark one, the reference."""
     sources = list(corpus.paired.values())
-    *real, simulated = _shares([len(shots.views) for shots in sources], count)
+    *real, simulated = _shares(corpus, [len(shots.views) for shots in sources], count)
     parts = [_real_thumbnails(_pick(s.views, n)) for s, n in zip(sources, real, strict=True) if n]
     return _shuffled(parts + ([simulated_thumbnails(corpus.clean, simulated)] if simulated else []))
 
@@ -96,7 +96,7 @@ def _from_two_sides(shots: Shots, scenes: int, size: int) -> Tensor:
 def scene_thumbnails(corpus: Corpus, scenes: int, size: int) -> Tensor:
     """A training and a validation batch of each of some scenes: scenes, 2, size, 6, side, side."""
     sources = list(corpus.paired.values())
-    *real, simulated = _shares([len(shots.views) for shots in sources], scenes)
+    *real, simulated = _shares(corpus, [len(shots.views) for shots in sources], scenes)
     parts = [
         _real_thumbnails(_from_two_sides(shots, count, size))
         for shots, count in zip(sources, real, strict=True)
@@ -176,7 +176,7 @@ def simulated_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]
 def mixed_patches(corpus: Corpus, count: int) -> tuple[Tensor, ...]:
     """For the restorer: the reflectance, its log gain, and the exposure-matched reference."""
     sources = list(corpus.paired.values())
-    *real, simulated = _shares([len(shots.plates) ** 2 for shots in sources], count)
+    *real, simulated = _shares(corpus, [len(shots.plates) ** 2 for shots in sources], count)
     parts = [real_patches(shots, n) for shots, n in zip(sources, real, strict=True) if n]
     parts += [simulated_patches(corpus.clean, simulated)] if simulated else []
     order = torch.randperm(count, device=corpus.clean.plates.device)

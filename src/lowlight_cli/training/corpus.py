@@ -41,10 +41,11 @@ class Shots:
 class Corpus:
     paired: dict[str, Shots]
     clean: Shots  # well-exposed photos, the pairs' references among them
+    real_share: float = 0.5  # of the pictures or scenes drawn; the rest are simulated
 
     def to(self, device: torch.device) -> "Corpus":
         paired = {name: shots.to(device) for name, shots in self.paired.items()}
-        return Corpus(paired, self.clean.to(device))
+        return Corpus(paired, self.clean.to(device), self.real_share)
 
 
 def _plates(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:

@@ -117,7 +117,7 @@ def night(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
     patches = _patches_of_light(dice, size, 3) + _patches_of_light(dice, size, 7) / 2
     light = light * (patches * dice.uniform(0.3, 1.8)).exp() * (1 + pools) * _lamp_colour(dice)
     light = _dim(light, camera, dice.log_uniform(0.006, 0.3)) + cores * dice.chance(0.85)
-    edge = _patches_of_light(dice, size, 4) + 2 * (luma(clean) - 0.5) - dice.uniform(-0.8, 2.2)
+    edge = _patches_of_light(dice, size, 4) + 2 * (luma(clean) - 0.5) - dice.uniform(-0.8, 2.4)
     lit = torch.where(dice.chance(0.25), torch.sigmoid(40 * edge), 1)
     dark = camera.respond(light).clamp(max=1) * lit
     return camera.linearise(dark), _night_rendering(dark)
@@ -131,13 +131,16 @@ def _night_rendering(dark: Tensor) -> Tensor:
     """
     level = _mean(dark) + 1e-4
     lamps = ((F.avg_pool2d(dark, 2).amax((1, 2, 3), keepdim=True) - 0.5) / 0.4).clamp(0, 1)
-    mean = WELL_EXPOSED * (level / WELL_EXPOSED) ** (0.18 * lamps)
+    mean = WELL_EXPOSED * (level / WELL_EXPOSED) ** (0.2 * lamps)
     around = F.adaptive_avg_pool2d(luma(dark), 16)
     local = Tone.neutral(((around + level) / (2 * level)) ** -0.3)
     local_gain = local.gain_at(*(pixel_centres(size, dark) for size in dark.shape[2:]))
     # A lit subject against a black sky must not be washed out to make up the mean.
-    subject = luma(dark)[:, :, ::2, ::2].flatten(1).quantile(0.8, dim=1).view_as(level) + 1e-4
-    bearable = torch.where(lamps > 0, (1.6 * (1 - subject) / subject).clamp(min=3), NIGHT_GAIN)
+    sample = luma(dark)[:, :, ::2, ::2]
+    lit = sample.masked_fill(sample < 1 / 255, torch.nan)
+    subject = lit.flatten(1).nanquantile(0.8, dim=1).nan_to_num(1 / 255).view_as(level)
+    stands_out = (lamps > 0) | (lit.isnan().float().mean((2, 3), keepdim=True) > 0.7)
+    bearable = torch.where(stands_out, (1.6 * (1 - subject) / subject).clamp(min=3), NIGHT_GAIN)
     gain = gain_to_reach(dark, mean, NIGHT_GAIN).minimum(bearable) * local_gain
     return _lifted(dark, gain.clamp(1, NIGHT_GAIN))
 
