@@ -1,10 +1,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from lowlight_cli.cli import main
+from lowlight_cli.photos import encode_rgb
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -44,3 +47,36 @@ def lowlight(capsys):
         return Run(stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+class Studio:
+    """Made-up places, well exposed and dark, as arrays from 0 to 1 and as files."""
+
+    @staticmethod
+    def bright(seed, size=(192, 144)):
+        random = np.random.default_rng(seed)
+        field = random.uniform(0.2, 0.8, (5, 5, 1)) * random.uniform(0.75, 1.25, 3)
+        picture = cv2.resize(field, (192, 144), interpolation=cv2.INTER_CUBIC)
+        for shade in (*random.uniform(0.15, 0.85, 8), 0):
+            top, left = random.integers(14, 104), random.integers(18, 140)
+            picture[top : top + 26, left : left + 32] = shade * random.uniform(0.8, 1.2, 3)
+        return cv2.resize(picture, size).clip(0, 1).astype(np.float32)
+
+    @classmethod
+    def dark(cls, seed, black=(0, 0, 0), noise=1.0, light=(1, 1, 1)):
+        picture = 0.15 * cls.bright(seed) * light + np.divide(black, 255)
+        grain = np.random.default_rng(seed).normal(0, noise / 255, picture.shape)
+        return (picture + grain).clip(0, 1).astype(np.float32)
+
+    @staticmethod
+    def save(folder, pictures):
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, picture in enumerate(pictures):
+            pixels = np.rint(255 * picture).astype(np.uint8)
+            (folder / f"{index}.png").write_bytes(encode_rgb(pixels, "png"))
+        return folder
+
+
+@pytest.fixture(scope="session")
+def studio():
+    return Studio

@@ -56,7 +56,7 @@ class Enhancer:
         self.notices = self._engine.notices
         """Messages for the user, such as a refitted scene or a GPU that ran out of memory."""
         if scene is not None:
-            from lowlight_cli.training.refit import install_scene
+            from lowlight_cli.training.adaptation.install import install_scene
 
             self.notices += install_scene(model.illumination, scene)
         self.settings = {

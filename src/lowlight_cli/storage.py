@@ -19,9 +19,16 @@ def cache_dir(folder: str) -> Path:
 
 @contextmanager
 def atomic_write(
-    path: Path, *, private: bool = False, times_ns: tuple[int, int] | None = None
+    path: Path,
+    *,
+    private: bool = False,
+    replace: bool = True,
+    times_ns: tuple[int, int] | None = None,
 ) -> Iterator[BinaryIO]:
-    """Open a file that takes its final name, and access and modify times, only once complete."""
+    """Open a file that takes its final name, and access and modify times, only once complete.
+
+    Without `replace`, a name that is taken by then raises FileExistsError.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".lowlight-{secrets.token_hex(8)}.partial")
     mode = 0o600 if private else 0o666
@@ -30,7 +37,10 @@ def atomic_write(
             yield file
         if times_ns:
             os.utime(partial, ns=times_ns)
-        partial.replace(path)
+        if replace:
+            partial.replace(path)
+        else:
+            path.hardlink_to(partial)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -33,11 +33,12 @@ def write_file(
     details: Mapping[str, Any],
     *,
     private: bool = False,
+    replace: bool = True,
 ) -> None:
     plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     description = json.dumps({"kind": kind, "version": FORMAT_VERSION, **details})
     metadata = {"lowlight": description, "checksum": checksum(plain, description)}
-    with atomic_write(path, private=private) as file:
+    with atomic_write(path, private=private, replace=replace) as file:
         file.write(save(plain, metadata))
 
 

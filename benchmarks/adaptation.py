@@ -1,0 +1,297 @@
+"""Adapt on one part of a set, score the other places, and print the figures as Markdown.
+
+    python benchmarks/adaptation.py --shared DIR --extra DIR
+
+Exits with 1 if a figure misses its requirement.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import behaviour
+import cv2
+import numpy as np
+from figures import Figure
+
+from lowlight_cli import Enhancer, scenes
+from lowlight_cli.cores import usable_cores
+from lowlight_cli.datasets import Pair, open_dataset, read_pair
+from lowlight_cli.datasets.locations import group_locations
+from lowlight_cli.errors import LowlightError
+from lowlight_cli.metrics import luma, psnr, ssim
+from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
+from lowlight_cli.training.adaptation.adapt import adapt
+from lowlight_cli.training.adaptation.folders import Sources
+
+PHOTOS = 10
+FIVEK_SCORED = 34  # a split's share of the 100 test pairs
+BANNER = 0.022  # of the trail camera's frame, at the top and at the bottom
+
+Fault = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Split:
+    seed: int
+    adapt_on: list[Pair]
+    score_on: list[Pair]
+
+
+def _drawn(pairs: Sequence[Pair], count: int, seed: int) -> list[Pair]:
+    return [pairs[i] for i in np.random.default_rng(seed).permutation(len(pairs))[:count]]
+
+
+def _pairs(folder: Path, split: str = "test") -> list[Pair]:
+    return open_dataset(str(folder.absolute()), split=split).pairs
+
+
+def split_sets(shared: Path, seeds: range) -> dict[str, list[Split]]:
+    """Ten pairs to adapt on, and pairs from other places to score."""
+    lsrw, lom = _pairs(shared / "lsrw-huawei"), _pairs(shared / "lom")
+    train, test = (_pairs(shared / "fivek", split) for split in ("train", "test"))
+    places = group_locations([read_rgb(pair.high) for pair in lsrw])
+    rooms = sorted({pair.name.partition("_")[0] for pair in lom})
+    splits: dict[str, list[Split]] = {"LSRW Huawei": [], "LOM": [], "FiveK": []}
+    for seed in seeds:
+        rank = np.random.default_rng(seed).permutation(max(places) + 1)[places]
+        first = rank <= np.sort(rank)[PHOTOS - 1]
+        sides = ([p for p, at in zip(lsrw, first, strict=True) if at == s] for s in (True, False))
+        splits["LSRW Huawei"].append(Split(seed, *sides))
+        room = [pair for pair in lom if pair.name.startswith(rooms[seed % len(rooms)])]
+        others = [pair for pair in lom if pair not in room]
+        splits["LOM"].append(Split(seed, _drawn(others, PHOTOS, seed), room))
+        scored = _drawn(test, FIVEK_SCORED, seed)
+        splits["FiveK"].append(Split(seed, _drawn(train, PHOTOS, seed), scored))
+    return splits
+
+
+def black_offsets(seed: int) -> Fault:
+    camera = np.random.default_rng([seed, 1])
+    offsets, noise = camera.uniform(2, 10, 3), camera.uniform(1, 3)
+    return lambda photo, random: photo + offsets + random.normal(0, noise, photo.shape)
+
+
+def vignetting(seed: int) -> Fault:
+    corner_loss = np.random.default_rng([seed, 2]).uniform(0.35, 0.6)
+
+    def fault(photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        rows, columns = (np.linspace(-1, 1, size) ** 2 / 2 for size in photo.shape[:2])
+        return photo * (1 - corner_loss * (rows[:, None] + columns))[..., None]
+
+    return fault
+
+
+def row_noise(seed: int) -> Fault:
+    spread = np.random.default_rng([seed, 3]).uniform(1, 3)
+    return lambda photo, random: photo + random.normal(0, spread, (len(photo), 1, 1))
+
+
+class Bench:
+    def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
+        self.arguments, self.scratch = arguments, scratch
+        self.default = Enhancer(weights=arguments.weights, device=arguments.device)
+        self._default_psnr = cache(lambda pair: self.psnr(self.default, [pair]))
+
+    @cached_property
+    def splits(self) -> dict[str, list[Split]]:
+        first = self.arguments.first_seed
+        return split_sets(self.arguments.shared, range(first, first + self.arguments.splits))
+
+    def adapted(self, sources: Sources) -> Enhancer:
+        settings = {"weights": self.arguments.weights, "device": self.arguments.device}
+        entry = scenes.claim("benchmark", overwrite=True)
+        adapt(entry, sources, overwrite=True, tell=lambda _: None, **settings)
+        return Enhancer(scene=entry.path, **settings)
+
+    @staticmethod
+    def psnr(enhancer: Enhancer, pairs: Sequence[Pair]) -> float:
+        return float(np.mean([psnr(enhancer(low), high) for low, high in map(read_pair, pairs)]))
+
+    def gain(self, split: Split, sources: Sources) -> float:
+        before = np.mean([self._default_psnr(pair) for pair in split.score_on])
+        enhancer = self.adapted(sources)
+        if enhancer.settings["scene"] == scenes.read_summary(scenes.named("benchmark").path).base:
+            return 0.0  # the very same weights
+        return self.psnr(enhancer, split.score_on) - float(before)
+
+    def gains(
+        self, title: str, sources: Callable[[Split], Sources], worst: float | None
+    ) -> list[Figure]:
+        figures = []
+        for name, splits in self.splits.items():
+            gains = [self.gain(split, sources(split)) for split in splits]
+            detail = f"splits from {min(gains):+.2f} to {max(gains):+.2f}"
+            figures.append(
+                Figure(f"{title}: gain on {name}, dB", np.mean(gains), worst, detail=detail)
+            )
+        return figures
+
+    def pairs(self) -> Iterator[Figure]:
+        figures = self.gains("Pairs", lambda split: Sources(split.adapt_on), -0.3)
+        yield from figures
+        yield Figure("Pairs: mean gain, dB", np.mean([f.value for f in figures]), 0.7)
+
+    def dark(self) -> Iterator[Figure]:
+        yield from self.gains("Dark only", lambda split: Sources(_unpaired(split.adapt_on)), -0.2)
+
+    def like(self) -> Iterator[Figure]:
+        def sources(split: Split) -> Sources:
+            # Disjoint halves, so that no liked photo is a dark photo's own reference.
+            return Sources(_unpaired(split.adapt_on[::2]), [p.high for p in split.adapt_on[1::2]])
+
+        def users_way(split: Split) -> Sources:
+            return Sources(_unpaired(split.score_on), [pair.high for pair in split.adapt_on])
+
+        for title, make in (("Like", users_way), ("Like, unseen dark photos", sources)):
+            figures = self.gains(title, make, None)
+            yield from figures
+            yield Figure(f"{title}: mean gain, dB", np.mean([f.value for f in figures]), 0.5)
+
+    def _damaged(self, pairs: Sequence[Pair], fault: Fault, seed: int, part: str) -> list[Pair]:
+        random, damaged = np.random.default_rng(seed), []
+        for index, pair in enumerate(pairs):
+            pixels = np.rint(fault(read_rgb(pair.low), random)).clip(0, 255).astype(np.uint8)
+            path = self.scratch / f"{part}{index}.bmp"
+            path.write_bytes(encode_rgb(pixels, "bmp"))
+            damaged.append(replace(pair, low=path))
+        return damaged
+
+    def _recovery(
+        self, title: str, draw: Callable[[int], Fault], least: float | None
+    ) -> Iterator[Figure]:
+        for name, splits in self.splits.items():
+            scores = []
+            for split in splits:
+                fault = draw(split.seed)
+                folder = self._damaged(split.adapt_on, fault, 2 * split.seed, "adapt")
+                scored = self._damaged(split.score_on, fault, 2 * split.seed + 1, "score")
+                enhancers = self.default, self.adapted(Sources(_unpaired(folder)))
+                healthy = np.mean([self._default_psnr(pair) for pair in split.score_on])
+                scores.append([healthy, *(self.psnr(each, scored) for each in enhancers)])
+            healthy, faulty, adapted = np.mean(scores, 0)
+            cost, won = healthy - faulty, adapted - faulty
+            needed = None if least is None or cost <= 0 else round(least * cost, 2)
+            detail = f"the fault cost {cost:.2f}" + (": nothing to win back" if cost <= 0 else "")
+            yield Figure(f"{title}: won back on {name}, dB", won, needed, detail=detail)
+
+    def faults(self) -> Iterator[Figure]:
+        yield from self._recovery("Black offsets and noise", black_offsets, 0.5)
+
+    def other_faults(self) -> Iterator[Figure]:
+        yield from self._recovery("Vignetting", vignetting, None)
+        yield from self._recovery("Row noise", row_noise, None)
+
+    def trailcam(self) -> Iterator[Figure]:
+        paths = find_photos(self.arguments.shared / "trailcam")
+        enhancer = self.adapted(Sources([Pair(path.name, path, None) for path in paths]))
+        frames = [read_rgb(path) for path in paths]
+        results = [enhancer(frame) for frame in frames]
+        *_, tint = behaviour.grey_stays_grey(enhancer, [frames[0][::4, ::4]], frames)
+        yield replace(tint, name="Trail camera: tint of grey pixels, levels")
+        rows = round(BANNER * len(frames[0]))
+        kept = min(
+            ssim(result[:rows], frame[:rows]) for frame, result in zip(frames, results, strict=True)
+        )
+        yield Figure(
+            "Trail camera: SSIM of the banner to the original", kept, 0.9, detail="worst frame"
+        )
+        before, after = (
+            np.stack([_coarse_luma(p[rows:-rows]) for p in each]) for each in (frames, results)
+        )
+        spread = np.ptp(before, axis=0)
+        still = spread <= np.median(spread)
+        drift, own = (np.ptp(levels[:, still].mean(1)) for levels in (after, before))
+        detail = f"{own:.2f} in the originals"
+        yield Figure(
+            "Trail camera: range of the still background, levels", drift, at_most=2, detail=detail
+        )
+
+    def speed(self) -> Iterator[Figure]:
+        """Noisy, textured 13 MP JPEGs, and the whole command from a cold start."""
+        folder, random = self.scratch / "large", np.random.default_rng(0)
+        paths = sorted((self.arguments.extra / "polyu" / "OriginalImages").glob("*_Real.*"))
+        for part in ("low", "high"):
+            (folder / part).mkdir(parents=True)
+        grain = random.normal(0, 2, (3120, 4160, 3)).astype(np.float32)
+        for index, path in enumerate(paths[:20]):
+            bright = cv2.resize(read_rgb(path), (4160, 3120))
+            dark = cv2.addWeighted(bright, 0.2, grain, 1, 4, dtype=cv2.CV_8U)
+            for part, pixels in (("low", dark), ("high", bright)):
+                (folder / part / f"{index}.jpg").write_bytes(encode_rgb(pixels, "jpg", 92))
+        command = [sys.executable, "-m", "lowlight_cli", "adapt", "--scene", "timed", "--overwrite"]
+        command += [
+            "--device",
+            "cpu",
+            *(["--weights", self.arguments.weights] if self.arguments.weights else []),
+        ]
+        for title, given in (("photos", folder / "low"), ("pairs", folder)):
+            start, spent = time.perf_counter(), sum(os.times()[2:4])
+            subprocess.run([*command, given], check=True, capture_output=True)
+            detail = f"{usable_cores()} cores, {sum(os.times()[2:4]) - spent:.1f} s of CPU time"
+            name = f"{len(paths[:20])} {title} of 13 MP: seconds"
+            yield Figure(name, time.perf_counter() - start, at_most=15, detail=detail)
+
+
+def _unpaired(pairs: Sequence[Pair]) -> list[Pair]:
+    return [replace(pair, high=None) for pair in pairs]
+
+
+def _coarse_luma(picture: np.ndarray) -> np.ndarray:
+    return cv2.resize(luma(picture), (64, 48), interpolation=cv2.INTER_AREA)
+
+
+def markdown_row(figure: Figure) -> str:
+    bounds = {"≥": figure.at_least, "≤": figure.at_most}
+    required = " ".join(f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None)
+    verdict = "" if not required else "pass" if figure.passes else "**fail**"
+    return f"| {figure.name} | {figure.value:.2f} | {required} | {verdict} | {figure.detail} |"
+
+
+PARTS = ("pairs", "dark", "faults", "other_faults", "like", "trailcam", "speed")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "--shared",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="holds lsrw-huawei, lom, fivek and trailcam",
+    )
+    parser.add_argument("--extra", type=Path, metavar="DIR", help="holds polyu; needed for speed")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--splits", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--weights", type=Path, metavar="FILE")
+    parser.add_argument("--device", default="auto")
+    arguments = parser.parse_args()
+    if arguments.extra is None and "speed" in arguments.only:
+        parser.error("--extra is needed for speed")
+
+    misses = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["LOWLIGHT_CACHE_DIR"] = scratch
+        bench = Bench(arguments, Path(scratch))
+        print(f"Weights `{bench.default.weights_fingerprint}`, {arguments.splits} splits.\n")
+        print("| Figure | Measured | Required | | Note |\n|---|---|---|---|---|")
+        for part in arguments.only:
+            for figure in getattr(bench, part)():
+                print(markdown_row(figure), flush=True)
+                misses += not figure.passes
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (LowlightError, OSError) as error:
+        sys.exit(f"error: {error}")

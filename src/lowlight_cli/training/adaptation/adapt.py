@@ -1,0 +1,55 @@
+"""From a folder to a scene in the store."""
+
+from pathlib import Path
+
+import torch
+
+from lowlight_cli import scenes
+from lowlight_cli.inference.device import choose_device
+from lowlight_cli.model.network import Illumination
+from lowlight_cli.model.weights import fingerprint, load_weights
+from lowlight_cli.training.adaptation.evidence import Evidence
+from lowlight_cli.training.adaptation.findings import findings
+from lowlight_cli.training.adaptation.folders import Sources, Tell
+from lowlight_cli.training.adaptation.gathering import gather
+from lowlight_cli.training.adaptation.methods import CPU, fit_scene
+from lowlight_cli.training.adaptation.preview import preview
+
+
+def learn_scene(
+    base: Illumination, evidence: Evidence, device: torch.device = CPU
+) -> tuple[scenes.Scene, Illumination]:
+    """A scene without its pictures, and a copy of the base that has it installed."""
+    adaptation = fit_scene(base, evidence, device)
+    adapted = adaptation.illumination
+    summary = scenes.Summary(
+        base=fingerprint(base),
+        method=evidence.kind,
+        photos=len(evidence.photos),
+        locations=adaptation.locations,
+        steps=adaptation.steps,
+        share=adaptation.share,
+        gain_db=None if adaptation.gain is None else round(adaptation.gain, 2),
+        black_levels=[round(255 * level, 2) for level in adapted.camera_black.flatten().tolist()],
+        noise_levels=round(255 * adaptation.measured.noise, 2),
+        findings=findings(base, evidence, adaptation),
+    )
+    return scenes.Scene(summary, adapted.head.state_dict(), adapted.camera_black, {}), adapted
+
+
+def adapt(
+    entry: scenes.Entry,
+    sources: Sources,
+    *,
+    weights: Path | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    tell: Tell,
+) -> scenes.Summary:
+    """Fit a scene and store it with its evidence and a preview, at a claimed entry."""
+    chosen, base = choose_device(device), load_weights(weights).illumination
+    evidence, photos = gather(sources, tell)
+    scene, adapted = learn_scene(base, evidence, chosen)
+    scene.evidence.update(evidence.stored())
+    scenes.save(entry, scene, preview(photos, base, adapted), overwrite=overwrite)
+    return scene.summary
