@@ -6,6 +6,7 @@ Exits with 1 if a figure misses its requirement.
 """
 
 import argparse
+import itertools
 import os
 import subprocess
 import sys
@@ -165,12 +166,12 @@ class Bench:
         return damaged
 
     def _recovery(
-        self, title: str, draw: Callable[[int], Fault], least: float | None
+        self, title: str, draw: Callable[[int], Fault], least: float | None = None, draws: int = 1
     ) -> Iterator[Figure]:
         for name, splits in self.splits.items():
             scores = []
-            for split in splits:
-                fault = draw(split.seed)
+            for split, turn in itertools.product(splits, range(draws)):
+                fault = draw(split.seed + 100 * turn)
                 folder = self._damaged(split.adapt_on, fault, 2 * split.seed, "adapt")
                 scored = self._damaged(split.score_on, fault, 2 * split.seed + 1, "score")
                 enhancers = self.default, self.adapted(Sources(_unpaired(folder)))
@@ -183,11 +184,11 @@ class Bench:
             yield Figure(f"{title}: won back on {name}, dB", won, needed, detail=detail)
 
     def faults(self) -> Iterator[Figure]:
-        yield from self._recovery("Black offsets and noise", black_offsets, 0.5)
+        yield from self._recovery("Black offsets and noise", black_offsets, 0.5, draws=2)
 
     def other_faults(self) -> Iterator[Figure]:
-        yield from self._recovery("Vignetting", vignetting, None)
-        yield from self._recovery("Row noise", row_noise, None)
+        yield from self._recovery("Vignetting", vignetting)
+        yield from self._recovery("Row noise", row_noise)
 
     def trailcam(self) -> Iterator[Figure]:
         paths = find_photos(self.arguments.shared / "trailcam")
@@ -208,11 +209,14 @@ class Bench:
         )
         spread = np.ptp(before, axis=0)
         still = spread <= np.median(spread)
-        drift, own = (np.ptp(levels[:, still].mean(1)) for levels in (after, before))
-        detail = f"{own:.2f} in the originals"
-        yield Figure(
-            "Trail camera: range of the still background, levels", drift, at_most=2, detail=detail
-        )
+        for title, drift in (
+            ("mean", lambda levels: np.ptp(levels[:, still].mean(1))),
+            ("median patch", lambda levels: np.median(np.ptp(levels[:, still], axis=0))),
+        ):
+            name = f"Trail camera: range of the still background's {title}, levels"
+            yield Figure(
+                name, drift(after), at_most=2, detail=f"{drift(before):.2f} in the originals"
+            )
 
     def speed(self) -> Iterator[Figure]:
         """Noisy, textured 13 MP JPEGs, and the whole command from a cold start."""
@@ -245,7 +249,7 @@ def _unpaired(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def _coarse_luma(picture: np.ndarray) -> np.ndarray:
-    return cv2.resize(luma(picture), (64, 48), interpolation=cv2.INTER_AREA)
+    return cv2.resize(luma(picture), (16, 12), interpolation=cv2.INTER_AREA)
 
 
 def markdown_row(figure: Figure) -> str:

@@ -122,3 +122,17 @@ def test_eq_11_lets_the_illumination_step_only_at_the_photos_edges():
     assert smoothness(step, flat) == pytest.approx(0.5 / 7)
     assert smoothness(step, step) < 1e-5
     assert unsupervised_loss(flat + 0.5, flat) == pytest.approx(0.2 * 0.5**2)
+
+
+def test_a_fixed_cameras_background_holds_still_while_a_bright_visitor_passes(base, studio):
+    def frame(size):
+        picture = studio.dark(0)
+        picture[110 : 110 + size // 2, 60 : 60 + 2 * size] = 0.9
+        return picture
+
+    fit = fit_scene(base, Evidence(stack(frame, [0, 6, 12, 18, 24]), noise_patches(frame(0))))
+    later = stack(frame, [0, 9, 21])
+    before, after = (
+        255 * luma(results(m, later))[..., :64, :].mean((1, 2, 3)) for m in (base, fit.illumination)
+    )
+    assert fit.steadied and np.ptp(after.numpy()) < min(2, np.ptp(before.numpy()) / 2)

@@ -13,6 +13,7 @@ from lowlight_cli.training.sensor import Camera, Dice
 LEVEL = 1 / 255
 ORDINARY_BLACK = 2.5 * LEVEL  # the default head expects a neutral floor up to this
 VISIBLE_CAST = 1.5 * LEVEL
+UNSEEN_HAZE = 0.05  # of the photos' mean: ordinary shadows are about this far from black
 THUMBNAIL_AVERAGING = 7  # a thumbnail's pixel is the mean of some 50 of the photo's
 
 
@@ -55,7 +56,8 @@ def measure_black(photos: Tensor, locations: Tensor) -> Tensor:
     weights = ((lowest - levels) / (LEVEL + spread)).softmax(0)
     black = (weights * guesses).sum(0, keepdim=True).minimum(floors.amin(0, keepdim=True))
     # Taking off too much crushes shadows, while the head itself removes a little that is left.
-    margin = LEVEL * min(1.5, 4 / len(by_place))
+    signal = luma(cells).mean((1, 2, 3)).median() - lowest
+    margin = (UNSEEN_HAZE * signal).clamp(min=LEVEL * min(1.5, 4 / len(by_place)))
     return _worth_taking_off((black - margin).clamp(min=0))
 
 

@@ -20,7 +20,7 @@ RIDGE = 0.02
 OTHERS = 0.3  # how much it matters that the anchors stay put
 
 
-def _observe(head: Decoder, examples: Examples) -> tuple[Tensor, Tensor]:
+def observe(head: Decoder, examples: Examples) -> tuple[Tensor, Tensor]:
     """Each example's context, and the exposure of its result."""
     contexts: list[Tensor] = []
     with head.whole.register_forward_pre_hook(lambda _, given: contexts.append(given[0])):
@@ -28,16 +28,24 @@ def _observe(head: Decoder, examples: Examples) -> tuple[Tensor, Tensor]:
     return contexts[0], exposures
 
 
+def regress(
+    context: Tensor, wanted: Tensor, weights: Tensor, others: Tensor, stay: float, ridge: float
+) -> Tensor:
+    """For each column of `wanted`, the weights and bias that give it, and 0 on `others`."""
+    centre = weights @ context / weights.sum()
+    inside, outside = (F.pad(part - centre, (0, 1), value=1) for part in (context, others))
+    normal = (weights * inside.T) @ inside + stay * outside.T @ outside / len(outside)
+    normal += torch.diag(F.pad(torch.full_like(centre, ridge), (0, 1)))
+    rows = torch.linalg.solve(normal, (weights * inside.T) @ wanted).T
+    rows[:, -1] -= rows[:, :-1] @ centre
+    return rows
+
+
 @torch.no_grad()
 def safe_directions(head: Decoder, own: Examples, anchors: Sequence[Examples]) -> Tensor:
     """Three rows, each a change of one output's weights and, last, its bias."""
-    context, exposures = _observe(head, own)
-    others = torch.cat([_observe(head, each)[0] for each in anchors])
+    context, exposures = observe(head, own)
+    others = torch.cat([observe(head, each)[0] for each in anchors])
     wanted = torch.stack([torch.ones_like(exposures), exposures - exposures.mean()], 1)
-    centre = context.mean(0)
-    inside, outside = (F.pad(part - centre, (0, 1), value=1) for part in (context, others))
-    normal = inside.T @ inside / len(inside) + OTHERS * outside.T @ outside / len(outside)
-    normal += torch.diag(F.pad(torch.full_like(centre, RIDGE), (0, 1)))
-    rows = torch.linalg.solve(normal, inside.T @ wanted / len(inside)).T
-    rows[:, -1] -= rows[:, :-1] @ centre
-    return torch.cat([F.pad(torch.zeros_like(centre), (0, 1), value=1)[None], rows])
+    rows = regress(context, wanted, wanted[:, 0] / len(own), others, OTHERS, RIDGE)
+    return torch.cat([F.pad(torch.zeros_like(context[:1]), (0, 1), value=1), rows])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from lowlight_cli.model.network import Illumination
+from lowlight_cli.model.weights import fingerprint
 from lowlight_cli.scenes import Kind
 from lowlight_cli.training.adaptation.camera import VISIBLE_CAST
 from lowlight_cli.training.adaptation.evidence import Evidence
@@ -54,11 +55,13 @@ def _black_level(black: Tensor) -> str:
 
 def _outcome(base: Illumination, evidence: Evidence, adaptation: Adaptation) -> Iterator[str]:
     adapted = adaptation.illumination
-    if not adaptation.share and adapted.camera_black.equal(base.camera_black):
+    if fingerprint(adapted) == fingerprint(base):
         yield "Nothing did better than the default, so this scene gives the default's results."
         return
     if changes := list(_changes(*(_look(each, evidence.photos) for each in (base, adapted)))):
         yield f"Against the default, results are {', '.join(changes)}."
+    if adaptation.steadied:
+        yield "The camera is fixed: its background is now steadier when something passes."
     if adaptation.gain is not None:
         yield f"Held-out pairs came {adaptation.gain:.1f} dB closer to their references."
     if adaptation.share and adaptation.locations == 1:

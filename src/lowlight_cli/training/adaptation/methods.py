@@ -26,6 +26,7 @@ from lowlight_cli.training.adaptation.examples import (
 )
 from lowlight_cli.training.adaptation.fitting import Fit, Task, fit_head, is_gain, score
 from lowlight_cli.training.adaptation.places import places_of
+from lowlight_cli.training.adaptation.steadying import steady
 from lowlight_cli.training.sensor import Dice
 
 VIEWS = 6  # of each photo
@@ -40,6 +41,7 @@ class Adaptation:
     locations: int
     steps: int
     share: float  # of the way from the default head to the fitted one
+    steadied: bool  # whether bursts were made to flicker less
     gain: float | None  # in dB on held-out photos, only where the references are real
 
 
@@ -58,7 +60,10 @@ def fit_scene(base: Illumination, evidence: Evidence, device: torch.device = CPU
         adapted = copy.deepcopy(base)
         adapted.head.load_state_dict(fit.head.state_dict())
         adapted.camera_black.copy_(black)
-    return Adaptation(adapted, measured, len(places.unique()), fit.steps, fit.share, gain)
+        # References say for themselves how alike a burst's frames should be.
+        steadied = evidence.references is None and steady(adapted, whole(evidence.photos), base)
+    count = len(places.unique())
+    return Adaptation(adapted, measured, count, fit.steps, fit.share, steadied, gain)
 
 
 def _fit(
