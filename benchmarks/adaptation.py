@@ -179,8 +179,8 @@ class Bench:
                 scores.append([healthy, *(self.psnr(each, scored) for each in enhancers)])
             healthy, faulty, adapted = np.mean(scores, 0)
             cost, won = healthy - faulty, adapted - faulty
-            needed = None if least is None or cost <= 0 else round(least * cost, 2)
-            detail = f"the fault cost {cost:.2f}" + (": nothing to win back" if cost <= 0 else "")
+            needed = None if least is None else round(least * cost, 2)
+            detail = f"the fault cost {cost:.2f}"
             yield Figure(f"{title}: won back on {name}, dB", won, needed, detail=detail)
 
     def faults(self) -> Iterator[Figure]:

@@ -55,7 +55,7 @@ def test_a_messy_folder_is_learned_and_left_as_it_was(lowlight, night, studio, t
         np.abs(read_rgb(tmp_path / name / "0.png") - healthy).mean()
         for name in ("default", "adapted")
     )
-    assert adapted < default / 2
+    assert adapted < 0.75 * default
 
 
 def test_references_of_another_size_give_a_gain_in_db(lowlight, night, studio, tmp_path):

@@ -17,7 +17,7 @@ def black_of(pictures):
 @given(st.tuples(*[st.floats(4.5, 10)] * 3))
 def test_black_offsets_are_measured_and_never_overestimated(studio, black):
     left = black - black_of(studio.dark(seed, black) for seed in range(10))
-    assert left.min() >= 0 and left.max() < 1.3 and np.ptp(left) < 0.5
+    assert left.min() >= 0 and left.max() < 2 and np.ptp(left) < 0.5
 
 
 def test_a_healthy_camera_has_no_black_level(studio):

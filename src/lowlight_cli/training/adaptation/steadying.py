@@ -122,8 +122,8 @@ def _steadied(
     for held in folds(frames.source):
         change[held] = F.pad(context[held], (0, 1), value=1) @ solved(~held).T
     flicker, rows = _flicker(_backgrounds(head, frames, change), frames), solved(1)
-    head.whole.weight += rows[:, :-1]
-    head.whole.bias += rows[:, -1]
+    head.whole.weight.add_(rows[:, :-1])
+    head.whole.bias.add_(rows[:, -1])
     return flicker, head
 
 
