@@ -12,7 +12,7 @@ from lowlight_cli.training.adaptation.evidence import Evidence
 from lowlight_cli.training.adaptation.findings import findings
 from lowlight_cli.training.adaptation.folders import Sources, Tell
 from lowlight_cli.training.adaptation.gathering import gather
-from lowlight_cli.training.adaptation.methods import CPU, fit_scene
+from lowlight_cli.training.adaptation.methods import CPU, fit_scene, repeatably
 from lowlight_cli.training.adaptation.preview import preview
 
 
@@ -37,6 +37,7 @@ def learn_scene(
     return scenes.Scene(summary, adapted.head.state_dict(), adapted.camera_black, {}), adapted
 
 
+@repeatably()
 def adapt(
     entry: scenes.Entry,
     sources: Sources,

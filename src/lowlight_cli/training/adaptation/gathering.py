@@ -46,7 +46,7 @@ def _read_dark(pair: Pair) -> _Shot | None:
         raise PhotoError(f"{pair.low}: it is blank")
     if pair.high is None:
         return _Shot(pair.low, dark, noise_patches(pixels))
-    reference = align(dark, thumbnail(read_rgb(pair.high), SIDE))
+    reference = align(dark, thumbnail(read_rgb(pair.high, at_least=2 * SIDE), SIDE))
     if reference is None:
         raise PhotoError(f"{pair.low}: its reference {pair.high} does not show the same view")
     if luma(reference).mean() < 0.7 * luma(dark).mean():

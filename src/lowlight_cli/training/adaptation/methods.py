@@ -1,6 +1,8 @@
 """From evidence to a head and a black level, for each of the three kinds of folder."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -45,10 +47,22 @@ class Adaptation:
     gain: float | None  # in dB on held-out photos, only where the references are real
 
 
+@contextmanager
+def repeatably() -> Iterator[None]:
+    """Seeded, and on one thread: on tensors this small, threads wait for each other's core."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+            torch.default_generator.manual_seed(0)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def fit_scene(base: Illumination, evidence: Evidence, device: torch.device = CPU) -> Adaptation:
     """The same evidence and base give the same scene. `base` is left as it is."""
-    with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
-        torch.default_generator.manual_seed(0)
+    with repeatably():
         places = places_of(evidence.photos if evidence.references is None else evidence.references)
         black = measure_black(evidence.photos, places)
         measured = Measurements(black, measure_noise(evidence.noise))
