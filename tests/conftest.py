@@ -29,6 +29,14 @@ def shared_data():
     return SHARED_DATA
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")
+
+
 @dataclass
 class Run:
     code: int

@@ -26,8 +26,7 @@ class Treatment:
 def analyse(
     pixels: np.ndarray, illumination: Illumination, strength: float, denoise: float
 ) -> Treatment:
-    features = illumination.encoder(thumbnail(pixels), illumination.camera_black)
-    tone: Tone = illumination.head(features)
+    tone: Tone = illumination(thumbnail(pixels))
     need = tone.gain.log().mean().item()
     blend = float(np.interp(need, (NEEDS_NOTHING, NEEDS_ALL), (0, 1))) * min(1, strength)
     pushed = tone.pushed(STOPS_AT_DOUBLE_STRENGTH * max(0, strength - 1))

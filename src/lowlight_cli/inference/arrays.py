@@ -13,6 +13,10 @@ def white_level(pixels: np.ndarray) -> int:
     return 1 if pixels.dtype.kind == "f" else int(np.iinfo(pixels.dtype).max)
 
 
+def _in_range(pixels: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(pixels).clip(0, 1) if pixels.dtype.kind == "f" else pixels
+
+
 def to_tensor(pixels: np.ndarray) -> Tensor:
     """Shape 1, 3, H, W."""
     planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32) / white_level(pixels)
@@ -32,15 +36,15 @@ def thumbnail(pixels: np.ndarray, side: int = THUMBNAIL) -> Tensor:
     """
     rows, columns = (max(1, size // (side * 7)) | 1 for size in pixels.shape[:2])
     sample = pixels[rows // 2 :: rows].take(np.arange(columns // 2, pixels.shape[1], columns), 1)
-    small = cv2.resize(sample.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    levels = _in_range(sample).astype(np.float32, copy=False)
+    small = cv2.resize(levels, (side, side), interpolation=cv2.INTER_AREA)
     return to_tensor(small / white_level(pixels))
 
 
 def pixels_to_cells(pixels: np.ndarray, device: torch.device) -> Tensor:
     """`to_cells` of `to_tensor`, with the pixels rearranged, and sent, while they are small."""
     height, width = (size // CELL for size in pixels.shape[:2])
-    if pixels.dtype.kind == "f":
-        pixels = np.nan_to_num(pixels).clip(0, 1)
+    pixels = _in_range(pixels)
     if device.type == "cuda":
         sent = torch.from_numpy(pixels).pin_memory().to(device, non_blocking=True)
         planes = sent.view(height, CELL, width, CELL, 3).permute(4, 1, 3, 0, 2)

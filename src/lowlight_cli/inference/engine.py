@@ -36,9 +36,9 @@ class Engine:
         self.notices: list[str] = []
         self._placed = {torch.device("cpu"): self.restorer}
         self._lock = threading.Lock()
-        self._workers = min(usable_cores(), MOST_WORKERS)
+        self.workers = min(usable_cores(), MOST_WORKERS)
         torch.get_num_threads()  # fixes this thread's count before the workers set theirs
-        self._pool = ThreadPoolExecutor(self._workers, "tile", torch.set_num_threads, (1,))
+        self._pool = ThreadPoolExecutor(self.workers, "tile", torch.set_num_threads, (1,))
 
     def analyse(self, pixels: np.ndarray, strength: float, denoise: float) -> Treatment:
         return self._pool.submit(analyse, pixels, self.illumination, strength, denoise).result()
@@ -48,7 +48,7 @@ class Engine:
         running: deque[Future[None]] = deque()
         try:
             for tile in cut_tiles(Tile.whole(pixels), self.side, self._halo):
-                if len(running) > 2 * self._workers:
+                if len(running) > 2 * self.workers:
                     running.popleft().result()
                 running.append(self._pool.submit(self._fill_tile, tile, treatment, targets))
             while running:
@@ -62,41 +62,39 @@ class Engine:
         return 0 if self.restorer is None else self.restorer.halo
 
     def _fill_tile(self, tile: Tile, treatment: Treatment, targets: Targets) -> None:
-        device, side = self.device, self.side
-        if max(tile.pixels.shape[:2]) > side + 2 * self._halo + 16:  # cut before memory ran out
-            pictures = {k: np.empty(tile.pixels.shape, v.dtype) for k, v in targets.items()}
-            for part in cut_tiles(tile, side, self._halo):
-                self._fill_tile(part, treatment, pictures)
-        elif (rendered := self._render(tile, treatment, targets, device)) is not None:
-            pictures = rendered
-        else:
-            self._give_way(device, side)
-            return self._fill_tile(tile, treatment, targets)
+        pictures = None
+        while pictures is None:
+            device, side = self.device, self.side
+            if max(tile.pixels.shape[:2]) > side + 2 * self._halo:  # cut before memory ran out
+                pictures = {k: np.empty(tile.pixels.shape, v.dtype) for k, v in targets.items()}
+                for part in cut_tiles(tile, side, self._halo):
+                    self._fill_tile(part, treatment, pictures)
+                break
+            try:
+                pictures = self._render(tile, treatment, targets, device)
+            except torch.OutOfMemoryError:
+                self._give_way(device, side)
         for name, target in targets.items():
             target[tile.place] = pictures[name][tile.core]
 
     @torch.inference_mode()
     def _render(
         self, tile: Tile, treatment: Treatment, targets: Targets, device: torch.device
-    ) -> Targets | None:
-        """None where the GPU ran out of memory."""
-        try:
-            with self._lock:
-                if device not in self._placed:
-                    self._placed[device] = self.restorer and copy.deepcopy(self.restorer).to(device)
-            rows, columns = (torch.from_numpy(p).to(device) for p in (tile.rows, tile.columns))
-            cells, precision = pixels_to_cells(tile.pixels, device), restorer_precision(device)
-            made = render(cells, rows, columns, treatment, self._placed[device], precision, targets)
-            return {name: from_cells(made[name], target.dtype) for name, target in targets.items()}
-        except torch.OutOfMemoryError:
-            if device.type == "cpu":
-                raise
-            return None
+    ) -> dict[str, np.ndarray]:
+        with self._lock:
+            if device not in self._placed:
+                self._placed[device] = self.restorer and copy.deepcopy(self.restorer).to(device)
+        rows, columns = (torch.from_numpy(p).to(device) for p in (tile.rows, tile.columns))
+        cells, precision = pixels_to_cells(tile.pixels, device), restorer_precision(device)
+        made = render(cells, rows, columns, treatment, self._placed[device], precision, targets)
+        return {name: from_cells(made[name], target.dtype) for name, target in targets.items()}
 
     def _give_way(self, device: torch.device, side: int) -> None:
         with self._lock:
             if (device, side) != (self.device, self.side):
                 return  # another worker already has
+            if device.type == "cpu":
+                raise MemoryError
             if side > SMALLEST_GPU_TILE:
                 self.side = side // 2
                 self.notices.append(f"{device} is out of memory; using tiles of {self.side} pixels")

@@ -47,7 +47,9 @@ class CellTransform(nn.Module):
         return changed.view_as(cells).addcmul_(cells, keep)
 
 
-def corrected(coefficients: Tensor, correction: Tensor, near_colour: Tensor) -> tuple[Tensor, Tensor]:
+def corrected(
+    coefficients: Tensor, correction: Tensor, near_colour: Tensor
+) -> tuple[Tensor, Tensor]:
     """The new coefficients, and the share of the finest colour detail to keep."""
     change, keep = correction.float().split(COEFFICIENTS, 1)
     result = coefficients.clone()

@@ -51,7 +51,8 @@ def _real_thumbnails(views: Tensor) -> Tensor:
     pairs = _thumbnails(views)
     dice, mean = Dice(len(pairs), pairs.device), pairs[:, :3].mean((1, 2, 3), keepdim=True)
     # Dimmed, the milder pairs show that a very dark photo may come from any camera.
-    dimming = torch.where(dice.chance(0.35) & (mean > 0.1), dice.log_uniform(0.15, 0.7), 1)
+    mild = (mean > 0.09) & (mean < 0.4 * pairs[:, 3:].mean((1, 2, 3), keepdim=True))
+    dimming = torch.where(dice.chance(0.4) & mild, dice.log_uniform(0.15, 0.7), 1)
     pairs[:, :3] *= dimming * dice.normal(0.06).exp()
     return pairs.clamp(max=1)
 

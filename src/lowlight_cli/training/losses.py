@@ -20,15 +20,29 @@ def psnr(picture: Tensor, reference: Tensor) -> Tensor:
     return -10 * ((picture.clamp(0, 1) - reference).square().mean((1, 2, 3)) + 1e-5).log10()
 
 
+def _spread(values: Tensor) -> Tensor:
+    return (values - values.mean(0)).square().sum() / len(values)
+
+
 def supervised_loss(tone: Tone, dark: Tensor, reference: Tensor) -> Tensor:
     """BL Eq. 10, with guards against what a mean error hardly notices."""
     reflectance, _ = divide(dark, tone)
     before, after = luma(dark), luma(reflectance)
     darkened = F.relu(before - after - 3 / 255).mean()
-    burnt = (F.relu(after - 0.78 - 0.22 * before) * (before > 0.3)).mean()
+    # A photo that already reaches white has real highlights, and they must keep their detail.
+    headroom = torch.where(before.amax((1, 2, 3), keepdim=True) > 0.85, 0.42, 0.22)
+    burnt = (F.relu(after - 1 + headroom * (1 - before)) * (before > 0.3)).mean()
+    # Left free, the curve and the colours fit each training pair and stray on a new camera.
+    erratic = _spread(tone.contrast) + 0.2 * _spread(tone.colour)
+    tinted = (tone.colour.sum(2) - 1).square().mean()
     uneven = tone.gain.log().var((1, 2, 3)).mean()
     return (
-        distance(reflectance.clamp(min=-0.02), reference) + 4 * darkened + 8 * burnt + 0.02 * uneven
+        distance(reflectance.clamp(min=-0.02), reference)
+        + 4 * darkened
+        + 8 * burnt
+        + 0.05 * uneven
+        + 0.03 * erratic
+        + 0.25 * tinted
     )
 
 

@@ -75,7 +75,11 @@ def illumination_phases(
                 name: batches.whole_thumbnails(shots).split(3, 1)
                 for name, shots in held_out.paired.items()
             }
-            | {"simulated": batches.simulated_thumbnails(held_out.clean, 512).split(3, 1)}
+            | {
+                "simulated": batches.simulated_thumbnails(
+                    held_out.clean, 4 * VALIDATION_PICTURES
+                ).split(3, 1)
+            }
         ),
         held_out.clean.views.device,
     )

@@ -51,6 +51,7 @@ class Dice:
 class Camera:
     gamma: Tensor
     toe: Tensor  # the light level below which the response turns linear
+    shoulder: Tensor  # how much the response compresses highlights
     balance: Tensor  # three gains: the white balance error in dim light
     saturation: Tensor
     black: Tensor  # three offsets, added to the encoded picture
@@ -58,15 +59,17 @@ class Camera:
 
     @classmethod
     def draw(cls, dice: Dice) -> "Camera":
-        raised = dice.chance(0.4) * (dice.uniform(0, 1) ** 2 * 9 + dice.normal(0.5, 3)).clamp(min=0)
+        """Toe, shoulder and saturation span what fits the training pairs of LOL and SICE."""
+        raised = dice.chance(0.2) * (dice.uniform(0, 1) ** 2 * 9 + dice.normal(0.5, 3)).clamp(min=0)
         crushed = dice.chance(0.15) * dice.uniform(0, 2)
         channel_gains = dice.uniform(1, 2.2, 3)
         channel_gains[:, 1] = 1  # white balance amplifies red and blue
         return cls(
             gamma=dice.uniform(1.8, 2.6),
-            toe=dice.log_uniform(2e-5, 6e-3),
+            toe=dice.log_uniform(4e-4, 4e-2),
+            shoulder=dice.uniform(0, 2.5),
             balance=(dice.normal(0.06, 3) * dice.uniform(0, 1.5)).exp(),
-            saturation=dice.normal(0.12).exp(),
+            saturation=(0.05 + dice.normal(0.12)).exp(),
             black=(raised - crushed) / 255,
             clipped_noise=dice.chance(0.35) * dice.log_uniform(0.03, 0.5) * channel_gains,
         )
@@ -81,12 +84,14 @@ class Camera:
 
     def linearise(self, picture: Tensor) -> Tensor:
         start, span = self._ends()
-        return ((picture * span + start) ** self.gamma - self.toe).clamp(min=0)
+        light = ((picture * span + start) ** self.gamma - self.toe).clamp(min=0)
+        return light / (1 + self.shoulder * (1 - light))
 
     def respond(self, light: Tensor) -> Tensor:
         """The encoded value of linear light. Noise may be negative, and stays so."""
         start, span = self._ends()
-        return light.sign() * ((light.abs() + self.toe) ** (1 / self.gamma) - start) / span
+        size = light.abs() * (1 + self.shoulder) / (1 + self.shoulder * light.abs())
+        return light.sign() * ((size + self.toe) ** (1 / self.gamma) - start) / span
 
     def veil(self, light: Tensor) -> Tensor:
         """The mean of noise that was clipped at zero: it lifts the shadows toward magenta."""

@@ -55,9 +55,9 @@ def _dim(light: Tensor, camera: Camera, mean: Tensor) -> Tensor:
     """The light scaled so that the camera's picture of it has about this mean luma."""
     sample = light[:, :, ::4, ::4]
     exposure = torch.ones_like(mean)
-    for _ in range(4):
+    for _ in range(7):
         reached = _mean(camera.respond(sample * exposure).clamp(max=1)) + 1e-5
-        exposure = exposure * (mean / reached) ** 1.8
+        exposure = exposure * (mean / reached) ** 1.4
     return light * exposure
 
 
@@ -119,7 +119,7 @@ def night(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
     light = _dim(light, camera, dice.log_uniform(0.006, 0.3)) + cores * dice.chance(0.85)
     edge = _patches_of_light(dice, size, 4) + 2 * (luma(clean) - 0.5) - dice.uniform(-0.8, 2.4)
     lit = torch.where(dice.chance(0.25), torch.sigmoid(40 * edge), 1)
-    dark = camera.respond(light).clamp(max=1) * lit
+    dark = camera.respond(light).clamp(0, 1) * lit
     return camera.linearise(dark), _night_rendering(dark)
 
 

@@ -1,0 +1,191 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from skimage import data
+
+from lowlight_cli import Enhancer
+from lowlight_cli.errors import DeviceError, UsageError
+from lowlight_cli.inference import engine
+from lowlight_cli.metrics import psnr
+
+CLEAN = data.chelsea()
+NOISE = np.random.default_rng(0).normal(0, 2.5, CLEAN.shape)
+DARK = (CLEAN * 0.14 + NOISE).clip(0, 255).round().astype(np.uint8)
+NIGHT = DARK.copy()
+NIGHT[40:60, 100:130] = 255
+
+
+def difference(a, b):
+    return np.abs(a.astype(int) - b).max()
+
+
+def roughness(pixels):
+    return np.abs(np.diff(pixels.astype(int), axis=1)).mean()
+
+
+@pytest.fixture(scope="module")
+def fast():
+    return Enhancer(device="cpu")
+
+
+@pytest.fixture(scope="module", params=["fast", "best"])
+def either(request):
+    return Enhancer(mode=request.param, device="cpu")
+
+
+def test_a_dark_noisy_photo_comes_out_bright_and_clean(either):
+    undenoised = Enhancer(denoise=0)
+    enhanced, noiseless = either(DARK), undenoised((CLEAN * 0.14).round().astype(np.uint8))
+    assert 85 < enhanced.mean() < 150
+    assert psnr(enhanced, noiseless) > psnr(undenoised(DARK), noiseless) + 3
+
+
+def test_a_good_photo_is_left_alone(either):
+    assert np.array_equal(either(data.astronaut()), data.astronaut())
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_black_stays_black_and_white_white(either, level):
+    assert (either(np.full((40, 50, 3), level, np.uint8)) == level).all()
+
+
+def test_grey_stays_grey_and_lamps_white(either):
+    enhanced = either(NIGHT[:, :, [1, 1, 1]])
+    assert np.ptp(enhanced, axis=2).mean() < 0.001
+    assert enhanced[44:56, 104:126].mean() > 247
+
+
+@pytest.mark.parametrize("size", [(1, 1), (5, 7), (399, 601), (4000, 3), (3, 4000)])
+def test_any_size_works(either, size):
+    photo = np.random.default_rng(0).integers(17, 50, (*size, 3), dtype=np.uint8)
+    enhanced = either(photo)
+    assert enhanced.shape == photo.shape
+    assert enhanced.mean() > photo.mean()
+
+
+@pytest.mark.parametrize(("mode", "denoise"), [("fast", 1), ("fast", 2), ("fast", 0), ("best", 1)])
+def test_tiled_and_untiled_agree(monkeypatch, mode, denoise):
+    whole = Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT)
+    monkeypatch.setitem(engine.TILE_SIDE, "cpu", 160)
+    assert difference(Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT), whole) <= 1
+
+
+def test_a_photo_on_its_side_gets_the_same_exposure():
+    enhancer = Enhancer(denoise=0)
+    assert difference(np.rot90(enhancer(np.rot90(NIGHT)), -1), enhancer(NIGHT)) <= 1
+
+
+def test_brightness_rises_with_strength_from_the_input():
+    results = [Enhancer(strength=strength)(DARK) for strength in (0, 0.05, 0.5, 1, 1.5, 2)]
+    assert np.array_equal(results[0], DARK)
+    assert (np.diff([result.mean() for result in results]) > 1).all()
+
+
+def test_grain_falls_with_denoise():
+    grain = [roughness(Enhancer(denoise=denoise)(DARK)) for denoise in (0, 0.5, 1, 1.5, 2)]
+    assert (np.diff(grain) < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white"), [("u2", 65535), (">u2", 65535), ("f2", 1), ("f4", 1), ("f8", 1)]
+)
+def test_each_kind_of_array_comes_back_as_it_went_in(fast, dtype, white):
+    photo = (DARK / 255 * white + (white > 1) / 2).astype(dtype)
+    before, enhanced = photo.copy(), fast(photo)
+    assert enhanced.dtype == photo.dtype
+    assert np.array_equal(photo, before)
+    assert difference((enhanced.astype(float) / white * 255).round(), fast(DARK)) <= 1
+
+
+def test_sixteen_bits_are_not_cut_to_eight(fast):
+    ramp = np.linspace(0, 1023, 1024).astype(np.uint16)[None, :, None].repeat(32, 0).repeat(3, 2)
+    assert len(np.unique(fast(ramp))) > 900
+
+
+def test_a_pillow_image_and_a_read_only_view_give_the_array_s_result(fast):
+    view = np.asfortranarray(DARK[:, :, ::-1])[:, :, ::-1]
+    view.flags.writeable = False
+    assert np.array_equal(np.asarray(fast(Image.fromarray(DARK))), fast(DARK))
+    assert np.array_equal(fast(view), fast(DARK))
+
+
+@given(st.integers(0, 2**31), st.integers(1, 40), st.integers(1, 40), st.floats(0, 1))
+def test_no_value_that_is_not_a_number_comes_out(fast, seed, height, width, level):
+    random = np.random.default_rng(seed)
+    pixels = (level * random.random((height, width, 3)) ** 4).astype(np.float32)
+    pixels.flat[random.integers(pixels.size, size=3)] = [np.nan, np.inf, -np.inf]
+    if fast.enhance_in_place(pixels):
+        assert 0 <= pixels.min() <= pixels.max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("photo", "cause"),
+    [
+        (DARK[..., 0], "shape"),
+        (DARK[:0], "shape"),
+        (DARK.astype(int), "uint8"),
+        (DARK.astype(float), "from 0 to 1"),
+        (DARK * np.nan, "from 0 to 1"),
+    ],
+)
+def test_other_arrays_are_refused_by_cause(fast, photo, cause):
+    with pytest.raises(ValueError, match=cause):
+        fast(photo)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"mode": "slow"}, {"strength": 3}, {"denoise": float("nan")}, {"device": "tpu"}]
+)
+def test_wrong_settings_are_refused(settings):
+    with pytest.raises(UsageError, match=next(iter(settings))):
+        Enhancer(**settings)
+
+
+def test_a_gpu_that_cannot_be_had_is_an_error():
+    with pytest.raises(DeviceError, match="--device cpu"):
+        Enhancer(device="cuda:63")
+
+
+def test_threads_share_one_enhancer_and_torch_keeps_its_own(fast):
+    threads, photos = torch.get_num_threads(), [DARK[: 100 + 10 * n] for n in range(6)]
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(fast, photos))
+    assert all(np.array_equal(a, fast(b)) for a, b in zip(together, photos, strict=True))
+    assert torch.get_num_threads() == threads
+
+
+def test_layers_explain_the_result(either):
+    layers = {name: layer / 255 for name, layer in either.layers(DARK).items()}
+    extra = {"content", "amplified"} if either.settings["mode"] == "best" else set()
+    assert set(layers) == {"illumination", "reflectance", "noise"} | extra
+    rebuilt = layers["reflectance"] - (layers["noise"] - 0.5) / 2
+    assert np.median(np.abs(rebuilt - either(DARK) / 255)) < 1 / 255
+    assert np.median(np.abs(layers["reflectance"] * layers["illumination"] - DARK / 255)) < 0.03
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "lowlight_cli", "--help"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "enhance" in run.stdout
+    assert "torch" not in run.stderr
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("mode", ["fast", "best"])
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
+def test_cuda_and_the_cpu_agree_within_one_level(monkeypatch, mode, dtype, white):
+    monkeypatch.setattr(engine, "restorer_precision", precise_on_cpu)
+    photo = (np.tile(NIGHT, (1, 6, 1)) * (white / 255)).astype(dtype)
+    on_cpu, on_gpu = (Enhancer(mode=mode, device=device)(photo) for device in ("cpu", "cuda"))
+    assert np.abs(on_cpu.astype(float) - on_gpu).max() <= white / 255
+
+
+def precise_on_cpu(device, usual=engine.restorer_precision):
+    return torch.float32 if device.type == "cpu" else usual(device)
