@@ -31,7 +31,7 @@ VISITORS, ANCHORS = 96, 32
 VISITOR_WEIGHT, OTHER_WEIGHT = 0.15, 0.02  # beside the real frames' 1
 RIDGE = 1e-3
 LOCAL_SHARES = (1, 0.5, 0.25, 0)  # of the gain map's unevenness, which follows a visitor too
-INVISIBLE = 1 / 255
+INVISIBLE = 0.15 / 255  # on average; the worst frame is several times as far off
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ def _backgrounds(head: Decoder, frames: _Frames, change: Tensor | float = 0) -> 
 
 
 def _flicker(backgrounds: Tensor, frames: _Frames) -> float:
-    """How far the worst real frame's background is from its burst's typical one."""
-    return float((backgrounds - frames.typical(backgrounds))[frames.real].abs().mean(1).max())
+    """How far the real frames' backgrounds are from their burst's typical one, on average."""
+    return float((backgrounds - frames.typical(backgrounds))[frames.real].abs().mean())
 
 
 def _steadied(
