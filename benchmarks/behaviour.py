@@ -40,10 +40,11 @@ def night_behaviour(enhance: Enhance, scenes: list[np.ndarray]) -> list[Figure]:
     for scene in scenes:
         before, after = luma(scene).ravel(), luma(enhance(scene)).ravel()
         darker_half = np.argpartition(before, before.size // 2)[: before.size // 2]
-        lifts.append(after[darker_half].mean() / before[darker_half].mean())
+        if before[darker_half].any():  # pure black has no ratio
+            lifts.append(after[darker_half].mean() / before[darker_half].mean())
         blown.append(100 * np.mean((before < 235) & (after >= 250)))
         darkened.append(100 * np.mean(before - after > 8))
-    count = f"{len(scenes)} night scenes"
+    count = f"{len(lifts)} of {len(scenes)} night scenes; the rest are half pure black"
     return [
         Figure("Lifts shadows: median", float(np.median(lifts)), at_least=3, detail=count),
         Figure("Lifts shadows: 10th percentile", float(np.percentile(lifts, 10)), at_least=1.8),

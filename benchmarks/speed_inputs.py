@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lowlight_cli.evaluation import to_8_bits
 from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
 
 LARGE = ((3000, 4000), (3120, 4160), (3456, 5184), (4000, 6000))
@@ -16,7 +17,7 @@ def mosaic(sources: list[Path], first: int, size: tuple[int, int]) -> np.ndarray
     corners = [(y, x) for y in range(0, size[0], height) for x in range(0, size[1], width)]
     for index, (top, left) in enumerate(corners, first):
         place = photo[top : top + height, left : left + width]
-        source = read_rgb(sources[index % len(sources)])
+        source = to_8_bits(read_rgb(sources[index % len(sources)]))
         source = source.transpose(1, 0, 2) if source.shape[0] > source.shape[1] else source
         place[:] = source[: place.shape[0], : place.shape[1]] * np.float32(0.22) + 0.5
     return photo

@@ -113,9 +113,12 @@ def _tasks(shared: Path, held_out: Corpus) -> dict[str, list[tuple[Tensor, Tenso
     }
 
 
-def _curve(network: Illumination, head: Decoder, task: tuple[Tensor, Tensor]) -> list[float]:
+def _curve(
+    network: Illumination, start: Decoder, task: tuple[Tensor, Tensor], rate: float
+) -> list[float]:
+    head = copy.deepcopy(start)
     training, held = (encoded(network, pairs) for pairs in task)
-    optimiser, scores = torch.optim.SGD(head.parameters(), INNER_STEP), [score(head, held)]
+    optimiser, scores = torch.optim.SGD(head.parameters(), rate), [score(head, held)]
     for _ in range(CURVE_STEPS):
         step(head, optimiser, training)
         scores.append(score(head, held))
@@ -123,27 +126,32 @@ def _curve(network: Illumination, head: Decoder, task: tuple[Tensor, Tensor]) ->
 
 
 def adaptation_curves(shared: Path, held_out: Corpus, work: Path, plots: Path) -> Iterator[str]:
-    starts = {str(method): (method, False) for method in STEPS} | {"bl, new decoder": ("bl", True)}
+    starts = {str(method): (method, False, INNER_STEP) for method in STEPS}
+    starts["rbl, quarter steps"] = ("rbl", False, INNER_STEP / 4)
+    starts["bl, new decoder"] = ("bl", True, INNER_STEP)
     tasks = _tasks(shared, held_out)
     figure, panels = plt.subplots(1, len(tasks), figsize=(9, 2.8), layout="constrained")
     yield "| Camera | Training | " + " | ".join(f"Step {n}" for n in SHOWN_STEPS) + " |"
     yield "|---|---" + "|--:" * len(SHOWN_STEPS) + "|"
     for panel, (camera, splits) in zip(panels, tasks.items(), strict=True):
-        for label, (method, fresh) in starts.items():
+        for label, (method, fresh, rate) in starts.items():
             curves = []
             for seed in SEEDS:
                 torch.manual_seed(seed)
                 network = load_weights(work / f"{method}-{seed}.safetensors").illumination
                 start = Decoder(network.widths) if fresh else network.initialisation
-                curves.append(
-                    np.mean([_curve(network, copy.deepcopy(start), s) for s in splits], 0)
-                )
+                curves.append(np.mean([_curve(network, start, s, rate) for s in splits], 0))
             mean, spread = np.mean(curves, 0), np.std(curves, 0, ddof=1)
             panel.plot(mean, label=label)
             panel.fill_between(range(len(mean)), mean - spread, mean + spread, alpha=0.15)
             cells = " | ".join(f"{mean[n]:.2f} ± {spread[n]:.2f}" for n in SHOWN_STEPS)
             yield f"| {camera} | {label} | {cells} |"
-        panel.set(title=camera, xlabel="adaptation steps")
+        trained = [line.get_ydata() for line in panel.lines[:-1]]  # a new decoder lies far below
+        panel.set(
+            title=camera,
+            xlabel="adaptation steps",
+            ylim=(np.min(trained) - 0.7, np.max(trained) + 0.7),
+        )
     panels[0].set_ylabel("PSNR, dB")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     figure.savefig(plots / "adaptation-curves.png", dpi=90)

@@ -7,6 +7,7 @@ from typing import overload
 import numpy as np
 from PIL import Image
 
+from lowlight_cli import __version__
 from lowlight_cli.errors import UsageError, WeightsError
 from lowlight_cli.inference.device import choose_device
 from lowlight_cli.inference.engine import Engine
@@ -60,6 +61,7 @@ class Enhancer:
 
             self.notices += install_scene(model.illumination, scene)
         self.settings = {
+            "version": __version__,
             "weights": self.weights_fingerprint,
             "scene": None if scene is None else fingerprint(model.illumination),
             "mode": str(mode),

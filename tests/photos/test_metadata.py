@@ -255,7 +255,8 @@ def test_a_missing_extra_gives_the_install_command(kit, dng, monkeypatch, module
         dng.write_bytes(kit.enhanced(kit.saved(kit.scene(), "PNG"), "HEIC"))
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.delitem(sys.modules, f"lowlight_cli.photos.formats.{extra}", raising=False)
-    with pytest.raises(PhotoError, match=rf"a.dng.*pip install 'lowlight-cli\[{extra}\]'"):
+    package = module.replace("_", "-")
+    with pytest.raises(PhotoError, match=f"a.dng.*{extra} extra: pip install {package}"):
         read_rgb(dng)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lowlight_cli import __version__
 from lowlight_cli.cli import adapt, enhance, evaluate, learn, scenes
 from lowlight_cli.cli.console import show, tell
 from lowlight_cli.errors import LowlightError
@@ -19,9 +20,7 @@ app.add_typer(scenes.app, name="scenes")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        show(f"lowlight {version('lowlight-cli')}")
+        show(f"lowlight {__version__}")
         raise typer.Exit
 
 

@@ -39,6 +39,8 @@ class Engine:
         self.workers = min(usable_cores(), MOST_WORKERS)
         torch.get_num_threads()  # fixes this thread's count before the workers set theirs
         self._pool = ThreadPoolExecutor(self.workers, "tile", torch.set_num_threads, (1,))
+        # cuDNN plans each convolution anew for every thread that runs it, so a GPU gets just one.
+        self._gpu_feeder = ThreadPoolExecutor(1, "gpu")
 
     def analyse(self, pixels: np.ndarray, strength: float, denoise: float) -> Treatment:
         return self._pool.submit(analyse, pixels, self.illumination, strength, denoise).result()
@@ -50,7 +52,8 @@ class Engine:
             for tile in cut_tiles(Tile.whole(pixels), self.side, self._halo):
                 if len(running) > 2 * self.workers:
                     running.popleft().result()
-                running.append(self._pool.submit(self._fill_tile, tile, treatment, targets))
+                pool = self._gpu_feeder if self.device.type == "cuda" else self._pool
+                running.append(pool.submit(self._fill_tile, tile, treatment, targets))
             while running:
                 running.popleft().result()
         finally:

@@ -51,7 +51,7 @@ def _cut(frame: Tile, place: Window, halo: int) -> Tile:
 
 
 def cut_tiles(frame: Tile, side: int, halo: int) -> Iterator[Tile]:
-    """A tile comes out only once all that overlap it are cut: its result may overwrite the frame."""
+    """A tile comes out once all that overlap it are cut: its result may overwrite the frame."""
     rows, columns = (_spans(size, side) for size in frame.pixels.shape[:2])
     ahead = ceil(halo / rows[0].stop) * len(columns) + ceil(halo / columns[0].stop)
     waiting: deque[Tile] = deque()

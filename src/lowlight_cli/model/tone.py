@@ -5,6 +5,7 @@ is per-pixel work, so any tile of the photo gets the same result as the whole fr
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from math import comb
 
 import torch
@@ -44,8 +45,24 @@ class Tone:
         cells = self.gain.shape[-1]
         return _spread(rows, cells) @ self.gain @ _spread(columns, cells).mT
 
+    def slope_polynomial(self) -> tuple[Tensor, ...]:
+        """Coefficients of curve(r) / r, lowest power first, for the Bezier curve of `contrast`.
+
+        Positive rises make it monotone from (0, 0) to (1, 1); equal ones make it the identity.
+        """
+        to_powers = _bezier_to_powers(self.contrast.device, self.contrast.dtype)
+        return (self.contrast @ to_powers)[:, :, None, None].split(1, dim=1)
+
     def to(self, device: torch.device) -> "Tone":
         return Tone(*(value.to(device) for value in vars(self).values()))
+
+
+@cache
+@torch.inference_mode(False)  # training may use it after inference has
+def _bezier_to_powers(device: torch.device, dtype: torch.dtype) -> Tensor:
+    identity = torch.eye(CURVE_DEGREE, device=device, dtype=dtype)
+    differences = (identity.diff(n=power)[:, 0] for power in range(CURVE_DEGREE))
+    return torch.stack([comb(CURVE_DEGREE, n) * row for n, row in enumerate(differences, 1)], 1)
 
 
 def lift_of(gain: Tensor) -> Tensor:
@@ -68,17 +85,6 @@ def luma(picture: Tensor) -> Tensor:
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
-def _slope_polynomial(contrast: Tensor) -> list[Tensor]:
-    """Coefficients of curve(r) / r, lowest power first, for the Bezier curve with these rises.
-
-    Positive rises make the curve monotone from (0, 0) to (1, 1); equal ones make it the identity.
-    """
-    return [
-        comb(CURVE_DEGREE, power + 1) * contrast.diff(n=power)[:, 0].view(-1, 1, 1, 1)
-        for power in range(CURVE_DEGREE)
-    ]
-
-
 def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Eq. 8: the reflectance z = y / x, and 1 / x.
 
@@ -96,7 +102,7 @@ def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Ten
     level = torch.lerp(balanced.amax(1, keepdim=True), balanced, tone.per_channel).clamp_(0, 1)
     illumination = torch.addcmul(dimness := gain.reciprocal(), level, 1 - dimness)
     raised = level / illumination
-    *lower, last, highest = _slope_polynomial(tone.contrast)
+    *lower, last, highest = tone.slope_polynomial()
     slope = (raised * highest).add_(last)
     for coefficient in reversed(lower):
         slope = torch.addcmul(coefficient, slope, raised)

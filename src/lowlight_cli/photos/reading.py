@@ -34,8 +34,9 @@ def codec(format: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA_OF_MODULE:
             raise
-        command = f"pip install 'lowlight-cli[{_EXTRA_OF_MODULE[error.name]}]'"
-        raise PhotoError(f"{format} files need an extra: {command}") from error
+        need = f"the {_EXTRA_OF_MODULE[error.name]} extra"
+        command = f"pip install {error.name.replace('_', '-')}"
+        raise PhotoError(f"{format} files need {need}: {command}") from error
 
 
 @contextmanager

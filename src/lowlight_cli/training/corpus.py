@@ -66,7 +66,7 @@ def _plates(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:
 
 
 def _is_well_exposed(view: Tensor) -> bool:
-    return CLEAN_LUMA[0] <= luma(view[:, -3:].float()).mean() <= CLEAN_LUMA[1]
+    return CLEAN_LUMA[0] <= luma(view[:, -3:].float()).mean().item() <= CLEAN_LUMA[1]
 
 
 Photo = tuple[Tensor, Tensor]  # one view and its plates
