@@ -16,7 +16,6 @@ SIX = "psnr,ssim,lpips,de,loe,niqe"
 ROWS = (
     ("lol", {}),
     ("lol", {"denoise": 0}),
-    ("lol", {"scene": "lol"}),
     ("fivek/test", {}),
     ("lsrw-huawei", {}),
 )

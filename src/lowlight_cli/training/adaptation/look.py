@@ -45,6 +45,8 @@ def wanted_looks(own: Tensor, own_places: Tensor, like: Tensor, like_places: Ten
     wanted = own + beyond_chance * plausible * difference
     scatter = (like[:, 0] - like[:, 0].mean()).square().sum() + UNEVEN**2
     evenness = ((UNEVEN - (scatter / len(like)).sqrt()) / (UNEVEN - EVEN)).clamp(0, 0.8)
+    # A few places are equally bright by chance, and say little about the next one.
+    evenness = evenness * (1 - 1.5 / len(like_places.unique())) if like_places.any() else 0
     wanted[:, 0] = wanted[:, 0].lerp(like_mean[0], evenness)
     return wanted
 
