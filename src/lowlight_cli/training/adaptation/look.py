@@ -46,7 +46,7 @@ def wanted_looks(own: Tensor, own_places: Tensor, like: Tensor, like_places: Ten
     scatter = (like[:, 0] - like[:, 0].mean()).square().sum() + UNEVEN**2
     evenness = ((UNEVEN - (scatter / len(like)).sqrt()) / (UNEVEN - EVEN)).clamp(0, 0.8)
     # A few places are equally bright by chance, and say little about the next one.
-    evenness = evenness * (1 - 1.5 / len(like_places.unique())) if like_places.any() else 0
+    evenness = evenness * max(0, 1 - 1.5 / len(like_places.unique()))
     wanted[:, 0] = wanted[:, 0].lerp(like_mean[0], evenness)
     return wanted
 
