@@ -8,10 +8,16 @@ from torch import Tensor
 
 from lowlight_cli.model.cells import CELL
 from lowlight_cli.model.illumination import MAX_GAIN, THUMBNAIL
-from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide, luma
+from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide
 from lowlight_cli.training.corpus import PLATE, Corpus, Shots
 from lowlight_cli.training.sensor import Camera, Dice
-from lowlight_cli.training.simulator import Taste, gain_to_reach, photograph, simulate_thumbnails
+from lowlight_cli.training.simulator import (
+    Taste,
+    gain_to_reach,
+    mean_luma,
+    photograph,
+    simulate_thumbnails,
+)
 
 PATCH = 160
 
@@ -38,8 +44,9 @@ def _pick(pictures: Tensor, count: int) -> Tensor:
     return picked / 255 if picked.dtype == torch.uint8 else picked.float()
 
 
-def _thumbnails(views: Tensor) -> Tensor:
-    extent = 1 - 0.45 * Dice(len(views), views.device).uniform(0, 1) ** 2
+def random_thumbnails(views: Tensor, most_cut: float = 0.45) -> Tensor:
+    """Whole frames cropped by up to this share of a side, mirrored and turned."""
+    extent = 1 - most_cut * Dice(len(views), views.device).uniform(0, 1) ** 2
     return crop(views, THUMBNAIL, extent)
 
 
@@ -48,7 +55,7 @@ def whole_thumbnails(shots: Shots) -> Tensor:
 
 
 def _real_thumbnails(views: Tensor) -> Tensor:
-    pairs = _thumbnails(views)
+    pairs = random_thumbnails(views)
     dice, mean = Dice(len(pairs), pairs.device), pairs[:, :3].mean((1, 2, 3), keepdim=True)
     # Dimmed, the milder pairs show that a very dark photo may come from any camera.
     mild = (mean > 0.09) & (mean < 0.4 * pairs[:, 3:].mean((1, 2, 3), keepdim=True))
@@ -73,7 +80,7 @@ def _shuffled(parts: list[Tensor]) -> Tensor:
 
 def simulated_thumbnails(clean: Shots, count: int) -> Tensor:
     camera = Camera.draw(Dice(count, clean.views.device))
-    return torch.cat(simulate_thumbnails(_thumbnails(_pick(clean.views, count)), camera), 1)
+    return torch.cat(simulate_thumbnails(random_thumbnails(_pick(clean.views, count)), camera), 1)
 
 
 def mixed_thumbnails(corpus: Corpus, count: int) -> Tensor:
@@ -105,7 +112,7 @@ def scene_thumbnails(corpus: Corpus, scenes: int, size: int) -> Tensor:
     ]
     if simulated:
         dice = Dice(simulated, corpus.clean.views.device)
-        clean = _thumbnails(_from_two_sides(corpus.clean, simulated, size))
+        clean = random_thumbnails(_from_two_sides(corpus.clean, simulated, size))
         camera, taste = Camera.draw(dice).repeated(2 * size), Taste.draw(dice, 2 * size)
         parts.append(torch.cat(simulate_thumbnails(clean, camera, taste), 1))
     return _shuffled([part.unflatten(0, (-1, 2, size)) for part in parts])
@@ -145,7 +152,7 @@ def _divided(dark: Tensor, tone: Tone) -> tuple[Tensor, Tensor]:
 def real_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]:
     dark, reference = crop(_pick(shots.plates, count), PATCH).split(3, 1)
     dice = Dice(count, dark.device)
-    mean, wanted = (luma(picture).mean((2, 3), keepdim=True) for picture in (dark, reference))
+    mean, wanted = mean_luma(dark), mean_luma(reference)
     # A noisy photo that is as bright as its reference teaches only once it has been dimmed.
     dimming = torch.where(mean > 0.8 * wanted, dice.log_uniform(0.1, 0.8), 1)
     dark = (255 * dark * dimming).round() / 255
@@ -162,7 +169,7 @@ def simulated_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]
     # Enlarged, a plate is as soft as a full-size photo is at 100%.
     enlarged = crop(plates, PATCH, PATCH / PLATE * dice.uniform(0.35, 0.9))
     clean = torch.where(dice.chance(0.35), enlarged, crop(plates, PATCH))
-    camera, wanted = Camera.draw(dice), luma(clean).mean((2, 3), keepdim=True)
+    camera, wanted = Camera.draw(dice), mean_luma(clean)
     dimming = dice.log_uniform(0.045, 0.7)
     shade = torch.where(dice.chance(0.2), dice.uniform(0.1, 0.6), 1)  # a night scene's shadows
     wanted, signal_to_noise = wanted * shade, dice.log_uniform(7, 110) * (dimming * shade) ** 0.5

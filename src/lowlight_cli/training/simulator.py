@@ -33,7 +33,7 @@ class Taste:
         return torch.sigmoid(picture.logit() * self.contrast + (self.exposure * self.balance).log())
 
 
-def _mean(picture: Tensor) -> Tensor:
+def mean_luma(picture: Tensor) -> Tensor:
     return luma(picture).mean((2, 3), keepdim=True)
 
 
@@ -47,7 +47,7 @@ def gain_to_reach(picture: Tensor, mean: Tensor, most: float) -> Tensor:
     sample = picture[:, :, ::4, ::4].clamp(0, 1)
     gain = torch.ones_like(mean)
     for _ in range(6):
-        gain = (gain * (mean / (_mean(_lifted(sample, gain)) + 1e-5)) ** 1.3).clamp(1, most)
+        gain = (gain * (mean / (mean_luma(_lifted(sample, gain)) + 1e-5)) ** 1.3).clamp(1, most)
     return gain
 
 
@@ -56,7 +56,7 @@ def _dim(light: Tensor, camera: Camera, mean: Tensor) -> Tensor:
     sample = light[:, :, ::4, ::4]
     exposure = torch.ones_like(mean)
     for _ in range(7):
-        reached = _mean(camera.respond(sample * exposure).clamp(max=1)) + 1e-5
+        reached = mean_luma(camera.respond(sample * exposure).clamp(max=1)) + 1e-5
         exposure = exposure * (mean / reached) ** 1.4
     return light * exposure
 
@@ -97,8 +97,8 @@ def underexpose(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
     """Too little exposure everywhere. Returns the light at the sensor and the reference."""
     dice = Dice(len(clean), clean.device)
     # How bright a photographer made a photo is mostly unknowable once it is dark.
-    wanted = torch.lerp(_mean(clean), torch.full_like(camera.gamma, WELL_EXPOSED), 0.7)
-    change = (wanted.logit() - _mean(clean).clamp(0.05, 0.95).logit()).mul(1.25).exp()
+    wanted = torch.lerp(mean_luma(clean), torch.full_like(camera.gamma, WELL_EXPOSED), 0.7)
+    change = (wanted.logit() - mean_luma(clean).clamp(0.05, 0.95).logit()).mul(1.25).exp()
     reference = _lifted(clean, change)
     light = _unclipped(reference, camera, dice.chance(0.5) * dice.log_uniform(0.3, 12))
     light = light * (_patches_of_light(dice, clean.shape[2:], 3) * dice.uniform(0, 0.25)).exp()
@@ -129,7 +129,7 @@ def _night_rendering(dark: Tensor) -> Tensor:
     Where lamps show that it is night, the darker the scene, the darker it stays. Without any, it
     cannot be told from under-exposure and is treated alike. Dim areas gain more than lit ones.
     """
-    level = _mean(dark) + 1e-4
+    level = mean_luma(dark) + 1e-4
     lamps = ((F.avg_pool2d(dark, 2).amax((1, 2, 3), keepdim=True) - 0.5) / 0.4).clamp(0, 1)
     mean = WELL_EXPOSED * (level / WELL_EXPOSED) ** (0.2 * lamps)
     around = F.adaptive_avg_pool2d(luma(dark), 16)

@@ -10,7 +10,7 @@ from torch import Tensor
 from lowlight_cli.model.illumination import THUMBNAIL, Decoder, Features
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.model.tone import Tone, divide
-from lowlight_cli.training.batches import crop
+from lowlight_cli.training.batches import random_thumbnails
 from lowlight_cli.training.sensor import Camera, Dice
 from lowlight_cli.training.simulator import gain_to_reach, night
 
@@ -68,8 +68,7 @@ def whole(pictures: Tensor) -> Tensor:
 
 def varied(pictures: Tensor) -> Tensor:
     """Stored thumbnails cropped, mirrored and turned at random."""
-    extent = 1 - 0.4 * Dice(len(pictures), pictures.device).uniform(0, 1) ** 2
-    return crop(pictures, THUMBNAIL, extent)
+    return random_thumbnails(pictures, most_cut=0.4)
 
 
 def anchors(base: Illumination, black: Tensor, bright: Tensor, count: int) -> list[Examples]:
