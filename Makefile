@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel
+.PHONY: demo graphs test lint wheel
 
 demo: .venv/installed
 	$(BIN)/lowlight enhance examples/simulated-dark.jpg --compare --overwrite
@@ -13,6 +13,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+graphs: .venv/installed-dev
+	$(BIN)/python -m lowlight_cli.inference.export
 
 wheel: .venv/installed-dev
 	rm -rf dist build/lib

@@ -14,7 +14,8 @@ from lowlight_cli import scenes
 from lowlight_cli.datasets import open_dataset
 from lowlight_cli.errors import LowlightError
 from lowlight_cli.inference.device import choose_device
-from lowlight_cli.model.weights import load_weights, shipped
+from lowlight_cli.model.weights import load_weights
+from lowlight_cli.storage import shipped
 from lowlight_cli.training.adaptation.adapt import learn_scene
 from lowlight_cli.training.adaptation.folders import Sources
 from lowlight_cli.training.adaptation.gathering import gather

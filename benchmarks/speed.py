@@ -24,7 +24,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from lowlight_cli import Enhancer
 from lowlight_cli.cores import usable_cores
-from lowlight_cli.inference.device import restorer_precision
 from lowlight_cli.model.weights import load_weights
 from lowlight_cli.photos import encode_rgb, read_rgb
 
@@ -81,10 +80,9 @@ def command(*arguments: object, out: Path, repeats: int = 3) -> Timing:
 @cache
 @torch.inference_mode()
 def convolution_rate() -> float:
-    """Multiply-adds a second of one core, in a wide convolution at the restorers' precision."""
-    precision = restorer_precision(torch.device("cpu"))
-    layer = torch.nn.Conv2d(64, 64, 3, padding=1).to(precision, memory_format=torch.channels_last)
-    features = torch.rand(1, 64, 96, 96).to(precision, memory_format=torch.channels_last)
+    """Multiply-adds a second of one core, in a wide convolution."""
+    layer = torch.nn.Conv2d(64, 64, 3, padding=1).to(memory_format=torch.channels_last)
+    features = torch.rand(1, 64, 96, 96).to(memory_format=torch.channels_last)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     seconds = seconds_of(lambda: layer(features), repeats=21)
@@ -96,7 +94,7 @@ def convolution_rate() -> float:
 def multiply_adds(mode: str) -> float:
     """Of the restorer, for each pixel."""
     with FlopCounterMode(display=False) as counter:
-        load_weights().restorer(mode)(torch.rand(1, 48, 64, 64), torch.rand(1, 1, 64, 64))
+        load_weights().restorer(mode)(torch.rand(1, 64, 64, 48), torch.rand(1, 1, 64, 64))
     return counter.get_total_flops() / 2 / 256**2
 
 
@@ -188,8 +186,8 @@ def main() -> None:
         make_inputs(options.polyu, options.inputs)
     cv2.setNumThreads(1)
     counts = ", ".join(f"{mode} {multiply_adds(mode):,.0f}" for mode in options.modes)
-    print(f"{usable_cores()} cores of {convolution_rate() / 1e9:.0f} GMAC/s", end=" ")
-    print(f"in {restorer_precision(torch.device('cpu'))}; multiply-adds a pixel: {counts}\n")
+    print(f"{usable_cores()} cores of {convolution_rate() / 1e9:.0f} GMAC/s;", end=" ")
+    print(f"multiply-adds a pixel: {counts}\n")
     print("| Case | Seconds | Peak MB | Floor, s | Baseline, s | Baseline, MB | Speed-up |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:

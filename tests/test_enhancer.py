@@ -73,7 +73,7 @@ def test_any_size_works(either, size):
 @pytest.mark.parametrize(("mode", "denoise"), [("fast", 1), ("fast", 2), ("fast", 0), ("best", 1)])
 def test_tiled_and_untiled_agree(monkeypatch, mode, denoise):
     whole = Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT)
-    monkeypatch.setitem(engine.TILE_SIDE, "cpu", 160)
+    monkeypatch.setattr(engine, "CPU_TILE", 160)
     assert difference(Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT), whole) <= 1
 
 
@@ -170,22 +170,17 @@ def test_layers_explain_the_result(either):
     assert np.median(np.abs(layers["reflectance"] * layers["illumination"] - DARK / 255)) < 0.03
 
 
-def test_help_does_not_import_torch():
+def test_help_imports_neither_torch_nor_numpy():
     command = [sys.executable, "-X", "importtime", "-m", "lowlight_cli", "--help"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "enhance" in run.stdout
-    assert "torch" not in run.stderr
+    assert "torch" not in run.stderr and "numpy" not in run.stderr
 
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("mode", ["fast", "best"])
 @pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
-def test_cuda_and_the_cpu_agree_within_one_level(monkeypatch, mode, dtype, white):
-    monkeypatch.setattr(engine, "restorer_precision", precise_on_cpu)
+def test_cuda_and_the_cpu_agree_within_one_level(mode, dtype, white):
     photo = (np.tile(NIGHT, (1, 6, 1)) * (white / 255)).astype(dtype)
     on_cpu, on_gpu = (Enhancer(mode=mode, device=device)(photo) for device in ("cpu", "cuda"))
     assert np.abs(on_cpu.astype(float) - on_gpu).max() <= white / 255
-
-
-def precise_on_cpu(device, usual=engine.restorer_precision):
-    return torch.float32 if device.type == "cpu" else usual(device)

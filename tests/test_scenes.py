@@ -3,11 +3,11 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
-import torch
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
-from safetensors.torch import save_file
+from safetensors.numpy import save_file
 
 from lowlight_cli import scenes
 from lowlight_cli.errors import SceneError, UsageError, WeightsError
@@ -17,9 +17,9 @@ from lowlight_cli.model.weights import fingerprint, load_weights
 SUMMARY = scenes.Summary("f" * 16, scenes.Kind.DARK, 1, 1, 0, 0.0, None, [0, 0, 0], 1.0, ["Hello."])
 SCENE = scenes.Scene(
     SUMMARY,
-    {"whole.bias": torch.arange(4.0)},
-    torch.zeros(1, 3, 1, 1),
-    {"photos": torch.full((1, 3, 4, 4), 40000).to(torch.uint16)},
+    {"whole.bias": np.arange(4, dtype=np.float32)},
+    np.zeros((1, 3, 1, 1), np.float32),
+    {"photos": np.full((1, 3, 4, 4), 40000, np.uint16)},
 )
 one_cache = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -105,7 +105,7 @@ def test_the_documented_format_of_version_1_opens(tmp_path):
     save_file(tensors, tmp_path / "old", {"lowlight": text, "checksum": checksum(tensors, text)})
     scene = scenes.read(tmp_path / "old")
     assert asdict(scene.summary) == asdict(SUMMARY)
-    assert scene.evidence["photos"].equal(SCENE.evidence["photos"])
+    assert np.array_equal(scene.evidence["photos"], SCENE.evidence["photos"])
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -9,12 +9,13 @@ from PIL import Image
 
 from lowlight_cli import __version__
 from lowlight_cli.errors import UsageError, WeightsError
+from lowlight_cli.inference.analysis import RESULT
 from lowlight_cli.inference.device import choose_device
 from lowlight_cli.inference.engine import Engine
-from lowlight_cli.inference.render import RESULT
-from lowlight_cli.model.weights import fingerprint, load_weights
+from lowlight_cli.model.stored import ILLUMINATION, read_weights
 from lowlight_cli.photos import transform_pillow
 from lowlight_cli.settings import Mode
+from lowlight_cli.training.adaptation.install import install_scene
 
 
 class Enhancer:
@@ -44,26 +45,23 @@ class Enhancer:
             if not 0 <= value <= 2:
                 raise UsageError(f"{name} must be from 0 to 2, not {value}")
         chosen = choose_device(str(device))
-        model = load_weights(None if weights is None else Path(weights))
-        if denoise and mode not in model.restorers:
+        stored = read_weights(None if weights is None else Path(weights))
+        if denoise and mode not in stored.architecture["restorers"]:
             raise WeightsError(
                 f"{weights} has no restorer for mode {mode}; train one with"
                 f" 'lowlight learn --only restorer --mode {mode} --weights FILE'"
             )
-        self.weights_fingerprint = fingerprint(model)
-        restorer = model.restorer(Mode(mode)) if denoise else None
-        self._engine = Engine(model.illumination, restorer, chosen)
+        self.weights_fingerprint = stored.fingerprint()
+        notices = [] if scene is None else install_scene(stored, scene)
+        self._engine = Engine(stored, Mode(mode) if denoise else None, chosen)
         self._strength, self._denoise = float(strength), float(denoise)
         self.notices = self._engine.notices
         """Messages for the user, such as a refitted scene or a GPU that ran out of memory."""
-        if scene is not None:
-            from lowlight_cli.training.adaptation.install import install_scene
-
-            self.notices += install_scene(model.illumination, scene)
+        self.notices += notices
         self.settings = {
             "version": __version__,
             "weights": self.weights_fingerprint,
-            "scene": None if scene is None else fingerprint(model.illumination),
+            "scene": None if scene is None else stored.fingerprint(ILLUMINATION),
             "mode": str(mode),
             "strength": self._strength,
             "denoise": self._denoise,

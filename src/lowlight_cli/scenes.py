@@ -1,6 +1,6 @@
 """The store of scenes: their names, their files, and what lies beside them.
 
-Only reading or writing a scene's tensors imports torch. docs/adaptation.md gives the format.
+Only reading or writing a scene's tensors imports NumPy. docs/adaptation.md gives the format.
 """
 
 import json
@@ -11,17 +11,16 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
 from lowlight_cli.errors import SceneError, UsageError, WeightsError
-from lowlight_cli.storage import atomic_write, cache_dir, remove_abandoned
+from lowlight_cli.storage import atomic_write, cache_dir, remove_abandoned, shipped
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from numpy import ndarray
 
 BUILT_IN = ("fivek", "lol")
 SUFFIX = ".safetensors"
@@ -57,9 +56,9 @@ class Summary:
 @dataclass(frozen=True)
 class Scene:
     summary: Summary
-    head: dict[str, "Tensor"]
-    camera_black: "Tensor"
-    evidence: dict[str, "Tensor"]  # the pictures that it was fitted on; a built-in scene has none
+    head: dict[str, "ndarray"]
+    camera_black: "ndarray"
+    evidence: dict[str, "ndarray"]  # the pictures that it was fitted on; a built-in scene has none
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def _is_name(text: str) -> bool:
 def _entry(name: str) -> Entry:
     if name.casefold() in BUILT_IN:
         name = name.casefold()
-        return Entry(name, Path(str(files("lowlight_cli.weights") / f"{name}{SUFFIX}")))
+        return Entry(name, shipped(name))
     name = unicodedata.normalize("NFC", name)
     return Entry(name, _store() / f"{name}{SUFFIX}")
 

@@ -5,10 +5,16 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
+
+
+def shipped(name: str) -> Path:
+    """A file of the repository's `weights/` folder, which installs as part of the package."""
+    return Path(str(files("lowlight_cli.weights") / f"{name}.safetensors"))
 
 
 def cache_dir(folder: str) -> Path:

@@ -52,7 +52,7 @@ def test_learned_weights_enhance_and_no_test_photo_was_read(train, tmp_path):
     run = train("w", "--steps", 12)
     assert (run.code, run.out.strip()) == (0, str(tmp_path / "w"))
     assert "passed over" not in run.err
-    assert "bilevel training, step 2: set" in run.err
+    assert "warm-up, step 2: set" in run.err
     assert list(scores(tmp_path / "w")) == [
         "warm-up",
         "bilevel training",
@@ -82,14 +82,14 @@ def test_methods_differ_but_share_the_warm_up_and_its_batch_statistics(train, tm
     assert len({fingerprint(model.initialisation) for model in models}) == 3
     assert all(fingerprint(model.head) != fingerprint(model.initialisation) for model in models)
     norms = [model.encoder.blocks[0][1] for model in models]
-    assert [norm.num_batches_tracked for norm in norms] == [4, 4, 4]
+    assert [norm.num_batches_tracked for norm in norms] == [8, 8, 8]
     assert all(torch.equal(norm.running_mean, norms[0].running_mean) for norm in norms)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     train("whole", "--steps", 16)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    for kill_at, options in (("bilevel training, step 2", ()), ("restorer, step 6", ("--resume",))):
+    for kill_at, options in (("warm-up, step 3", ()), ("restorer, step 6", ("--resume",))):
 
         def die(message, kill_at=kill_at):
             if message.startswith(kill_at):

@@ -1,18 +1,16 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from skimage import data
 
 from lowlight_cli.inference import engine
-from lowlight_cli.inference.arrays import from_cells, pixels_to_cells, thumbnail, to_tensor
+from lowlight_cli.inference.arrays import thumbnail, to_tensor
+from lowlight_cli.inference.pixels import cell_by_cell, from_cells
 from lowlight_cli.inference.tiles import Tile, cut_tiles
-from lowlight_cli.metrics import psnr
 from lowlight_cli.model.cells import to_cells
-from lowlight_cli.model.weights import load_weights
+from lowlight_cli.model.stored import read_weights
 
-CPU = torch.device("cpu")
 DARK = np.tile(data.chelsea() // 7, (2, 2, 1))
 
 
@@ -24,23 +22,28 @@ DARK = np.tile(data.chelsea() // 7, (2, 2, 1))
 )
 def test_tiles_cover_the_frame_once_and_never_see_a_result(height, width, side, halo):
     frame = np.zeros((height, width, 3), np.uint8)
+    shapes = set()
     for tile in cut_tiles(Tile.whole(frame), side, halo):
         assert not tile.pixels.any()
-        assert tile.pixels.shape[0] % 16 == tile.pixels.shape[1] % 16 == 0
+        shapes.add(tile.pixels.shape[:2])
+        for kept, placed, length, size in zip(
+            tile.core, tile.place, tile.pixels.shape, frame.shape, strict=False
+        ):
+            assert length % 16 == (placed.start - kept.start) % 16 == 0
+            assert length <= side + 2 * halo
+            assert kept.start >= min(halo, placed.start)
+            assert length - kept.stop >= min(halo, size - placed.stop)
         frame[tile.place] += tile.pixels[tile.core] + 1
     assert (frame == 1).all()
+    assert len(shapes) == 1
 
 
 @given(st.integers(0, 2**31), st.sampled_from([np.uint8, np.uint16]))
 def test_the_quick_conversions_are_exact(seed, dtype):
     pixels = np.random.default_rng(seed).integers(0, np.iinfo(dtype).max, (16, 48, 3), dtype, True)
-    cells = pixels_to_cells(pixels, CPU)
-    assert torch.allclose(cells, to_cells(to_tensor(pixels)))
-    assert np.array_equal(from_cells(cells, pixels.dtype), pixels)
-    assert set(np.unique(from_cells(1e3 * (cells > 0.5) - 9, pixels.dtype))) == {
-        0,
-        np.iinfo(dtype).max,
-    }
+    cells = cell_by_cell(pixels).transpose(0, 2, 1).reshape(4, 12, 48)
+    assert np.allclose(cells / np.iinfo(dtype).max, to_cells(to_tensor(pixels))[0].numpy())
+    assert np.array_equal(from_cells(cells), pixels)
 
 
 def test_a_thumbnail_keeps_what_lies_between_the_levels():
@@ -49,37 +52,27 @@ def test_a_thumbnail_keeps_what_lies_between_the_levels():
 
 
 def run(device):
-    model, pixels = load_weights(), DARK.copy()
-    runner = engine.Engine(model.illumination, model.restorer("fast"), device)
+    runner, pixels = engine.Engine(read_weights(), "fast", device), DARK.copy()
     runner.fill(pixels, runner.analyse(pixels, 1, 1), {"result": pixels})
     return pixels, runner.notices
 
 
 @pytest.mark.parametrize(("room", "last_notice"), [(700**2, "tiles of 512"), (0, "with the CPU")])
 def test_a_gpu_out_of_memory_shrinks_the_tile_and_then_gives_way(monkeypatch, room, last_notice):
-    expected, _ = run(CPU)
+    expected, _ = run("cpu")
     real = engine.Engine._render
 
     def small_gpu(self, tile, treatment, targets, device):
-        if device.type == "cuda" and tile.pixels[..., 0].size > room:
-            raise torch.OutOfMemoryError
-        return real(self, tile, treatment, targets, CPU)
+        if device != "cpu" and tile.pixels[..., 0].size > room:
+            raise MemoryError
+        return real(self, tile, treatment, targets, "cpu")
 
     monkeypatch.setattr(engine.Engine, "_render", small_gpu)
-    found, notices = run(torch.device("cuda", 0))
+    found, notices = run("cuda:0")
     assert last_notice in notices[-1]
     assert np.abs(found.astype(int) - expected).max() <= 1
 
 
-def test_bfloat16_costs_nothing_visible(monkeypatch):
-    results = []
-    for precision in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr(engine, "restorer_precision", lambda _, chosen=precision: chosen)
-        results.append(run(CPU)[0])
-    assert 50 < psnr(*results) < np.inf
-
-
 def test_workers_are_bounded_on_a_large_machine(monkeypatch):
     monkeypatch.setattr(engine, "usable_cores", lambda: 64)
-    model = load_weights()
-    assert engine.Engine(model.illumination, None, CPU).workers == engine.MOST_WORKERS
+    assert engine.Engine(read_weights(), None, "cpu").workers == engine.MOST_WORKERS

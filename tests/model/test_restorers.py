@@ -2,10 +2,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lowlight_cli.model.cells import CellTransform, to_cells, to_picture
+from lowlight_cli.model.cells import CellTransform, first_green, to_cells, to_picture
 from lowlight_cli.model.denoiser import Denoiser, DenoiserConfig
 from lowlight_cli.model.fide import Ace, ContrastMap, Fide, FideConfig
+from lowlight_cli.model.geometry import HALO
 from lowlight_cli.model.smoothing import low_frequencies
+from lowlight_cli.settings import Mode
 
 RESTORERS = [
     lambda: Denoiser(DenoiserConfig()),
@@ -21,7 +23,7 @@ def seeded():
 
 def restore(restorer, picture):
     cells = to_cells(picture)
-    return to_picture(restorer(cells, torch.ones_like(cells[:, :1]))["restored"])
+    return to_picture(restorer(cells, torch.ones_like(first_green(picture)))["restored"])
 
 
 def test_coefficients_hold_all_but_the_finest_colour_detail():
@@ -29,7 +31,7 @@ def test_coefficients_hold_all_but_the_finest_colour_detail():
     cells = to_cells(picture)
     found = transform(cells)
     kept, dropped = (
-        to_picture(transform.inverse(cells, found, found, torch.tensor(keep)))
+        to_picture(transform.inverse(cells, found, found, torch.full((1, 1, 1, 1), keep)))
         for keep in (1.0, 0.0)
     )
     grey = picture.mean(1, keepdim=True)
@@ -55,7 +57,7 @@ def test_the_denoiser_sees_no_further_than_its_halo():
     denoiser, picture = Denoiser(DenoiserConfig()), torch.rand(1, 3, 176, 176, requires_grad=True)
     restore(denoiser, picture)[:, :, 80:96, 80:96].sum().backward()
     seen = picture.grad.abs().sum((0, 1, 2)).nonzero()
-    assert 80 - denoiser.halo <= seen.min() < seen.max() < 96 + denoiser.halo
+    assert 80 - HALO[Mode.FAST] <= seen.min() < seen.max() < 96 + HALO[Mode.FAST]
 
 
 def test_the_two_contrast_maps_split_the_features_between_them():

@@ -2,7 +2,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lowlight_cli.model.illumination import MAX_GAIN, THUMBNAIL
+from lowlight_cli.model.geometry import THUMBNAIL
+from lowlight_cli.model.illumination import MAX_GAIN
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide
 

@@ -7,8 +7,9 @@ from safetensors.torch import save_file
 from lowlight_cli.errors import WeightsError
 from lowlight_cli.model import files
 from lowlight_cli.model.network import Model
-from lowlight_cli.model.weights import fingerprint, load_weights, save_weights, shipped
+from lowlight_cli.model.weights import fingerprint, load_weights, save_weights
 from lowlight_cli.settings import Mode
+from lowlight_cli.storage import shipped
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from lowlight_cli.model.illumination import THUMBNAIL
+from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.training.bilevel import hypergradients
 from lowlight_cli.training.phases import head_loss

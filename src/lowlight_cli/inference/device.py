@@ -1,41 +1,48 @@
-"""Which device runs the model, and in which precision."""
+"""Which device runs the model. Torch is imported only where there may be a GPU."""
 
+import ctypes
 import re
-
-import torch
+import sys
 
 from lowlight_cli.errors import DeviceError, UsageError
 
+CUDA_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
-def choose_device(name: str) -> torch.device:
+
+def choose_device(name: str) -> str:
     """`auto` is the first usable GPU, else the CPU; a GPU that was asked for must work."""
     if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name):
         raise UsageError(f"unknown device '{name}'; use auto, cpu, cuda or cuda:N")
-    if name == "cpu":
-        return torch.device("cpu")
+    if name == "cpu" or (name == "auto" and not _has_driver()):
+        return "cpu"
     if name == "auto":
-        gpus = (torch.device("cuda", index) for index in range(torch.cuda.device_count()))
-        return next((gpu for gpu in gpus if _obstacle(gpu) is None), torch.device("cpu"))
-    gpu = torch.device("cuda", torch.device(name).index or 0)
-    if obstacle := _obstacle(gpu):
+        import torch
+
+        usable = (n for n in range(torch.cuda.device_count()) if _obstacle(n) is None)
+        return next((f"cuda:{index}" for index in usable), "cpu")
+    index = int(name.partition(":")[2] or 0)
+    if obstacle := _obstacle(index):
         raise DeviceError(f"cannot use {name}: {obstacle}; use --device cpu")
-    return gpu
+    return f"cuda:{index}"
 
 
-def _obstacle(gpu: torch.device) -> str | None:
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL(CUDA_DRIVER)
+    except OSError:
+        return False
+    return True
+
+
+def _obstacle(index: int) -> str | None:
+    import torch
+
     if not torch.backends.cuda.is_built():
         return "this build of torch has no CUDA support"
-    if gpu.index >= (count := torch.cuda.device_count()):
+    if index >= (count := torch.cuda.device_count()):
         return f"torch sees {count} GPUs"
     try:  # a visible card may still be full, or too old for this build of torch
-        torch.ones(1, device=gpu).add(1).item()
+        torch.ones(1, device=f"cuda:{index}").add(1).item()
     except RuntimeError as error:
         return str(error).splitlines()[0]
     return None
-
-
-def restorer_precision(device: torch.device) -> torch.dtype:
-    """Reduced precision where the hardware gains from it. Only the residual passes through it."""
-    if device.type == "cuda":
-        return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from math import ceil
 
 import numpy as np
 
-from lowlight_cli.model.cells import ALIGNMENT
+from lowlight_cli.model.geometry import ALIGNMENT
 
 Window = tuple[slice, slice]
 
@@ -27,15 +27,26 @@ class Tile:
         return cls(pixels, rows, columns, np.s_[:, :], np.s_[:, :])
 
 
-def _spans(size: int, side: int) -> list[slice]:
-    """Nearly equal parts of at most about `side`, each starting on the alignment grid."""
-    step = ALIGNMENT * ceil(size / ceil(size / side) / ALIGNMENT)
-    return [slice(start, min(size, start + step)) for start in range(0, size, step)]
+def _spans(size: int, side: int, halo: int) -> list[tuple[slice, slice]]:
+    """Windows of one length, on the alignment grid, and the part that is kept of each.
+
+    A restorer is compiled for one shape, so the last window moves inward and is no shorter.
+    """
+    padded = ALIGNMENT * ceil(size / ALIGNMENT)
+    if padded <= side + 2 * halo:
+        return [(slice(0, padded), slice(0, size))]
+    inner = padded - 2 * halo
+    step = ALIGNMENT * ceil(inner / ceil(inner / side) / ALIGNMENT)
+    starts = [min(start, inner - step) for start in range(0, inner, step)]
+    borders = pairwise([0, *(start + halo for start in starts[1:]), size])
+    return [
+        (slice(start, start + step + 2 * halo), slice(*kept))
+        for start, kept in zip(starts, borders, strict=True)
+    ]
 
 
-def _cut(frame: Tile, place: Window, halo: int) -> Tile:
-    outer = [slice(max(0, span.start - halo), span.stop + halo) for span in place]
-    pixels = frame.pixels[outer[0], outer[1]]
+def _cut(frame: Tile, outer: Window, place: Window) -> Tile:
+    pixels = frame.pixels[outer]
     missing = [(0, -size % ALIGNMENT) for size in pixels.shape[:2]]
     rows, columns = (
         np.pad(positions[span], extra, "edge")
@@ -50,13 +61,21 @@ def _cut(frame: Tile, place: Window, halo: int) -> Tile:
     )
 
 
+def _reach(spans: list[tuple[slice, slice]]) -> int:
+    """The most later windows that overlap what one keeps."""
+    return max(
+        sum(window.start < kept.stop for window, _ in spans[index + 1 :])
+        for index, (_, kept) in enumerate(spans)
+    )
+
+
 def cut_tiles(frame: Tile, side: int, halo: int) -> Iterator[Tile]:
     """A tile comes out once all that overlap it are cut: its result may overwrite the frame."""
-    rows, columns = (_spans(size, side) for size in frame.pixels.shape[:2])
-    ahead = ceil(halo / rows[0].stop) * len(columns) + ceil(halo / columns[0].stop)
+    rows, columns = (_spans(size, side, halo) for size in frame.pixels.shape[:2])
+    ahead = _reach(rows) * len(columns) + _reach(columns)
     waiting: deque[Tile] = deque()
-    for place in product(rows, columns):
-        waiting.append(_cut(frame, place, halo))
+    for (down, kept_down), (across, kept_across) in product(rows, columns):
+        waiting.append(_cut(frame, (down, across), (kept_down, kept_across)))
         if len(waiting) > ahead:
             yield waiting.popleft()
     yield from waiting

@@ -1,6 +1,6 @@
 """The form in which restorers see a picture: cells of 4 x 4 pixels.
 
-A tensor of *cells* has the shape N, 48, H / 4, W / 4 and the order of `pixel_unshuffle`. Half of
+A tensor of *cells* has the shape N, H / 4, W / 4, 48 and the order of `pixel_unshuffle`. Half of
 a cell's 48 dimensions are its *coefficients*: 16 of brightness, and 8 of colour at half
 resolution. Restorers correct those and only scale the rest, the finest colour detail, which is
 what lets a network narrower than 48 channels remove noise that fills all of them.
@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-CELL = 4
-ALIGNMENT = 16  # restorers take sides that are multiples of this
+from lowlight_cli.model.geometry import ALIGNMENT, CELL
+
 BRIGHTNESS, COEFFICIENTS = 16, 24
 
 
@@ -36,38 +36,31 @@ class CellTransform(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         with torch.autocast(cells.device.type, enabled=False):
-            coefficients = self.patterns.expand(len(cells), -1, -1).bmm(cells.flatten(2))
-        return coefficients.unflatten(2, cells.shape[2:])
+            return F.conv2d(cells.permute(0, 3, 1, 2), self.patterns[:, :, None, None])
 
     def inverse(self, cells: Tensor, before: Tensor, after: Tensor, keep: Tensor) -> Tensor:
         """`cells` with `after` for its coefficients, and `keep` times its finest colour detail."""
-        change = torch.addcmul(after, before, keep, value=-1).flatten(2)
         with torch.autocast(cells.device.type, enabled=False):
-            changed = self.patterns.T.expand(len(cells), -1, -1).bmm(change)
-        return changed.view_as(cells).addcmul_(cells, keep)
+            change = F.conv2d(after - before * keep, self.patterns.T[:, :, None, None])
+        return cells * keep[:, 0, :, :, None] + change.permute(0, 2, 3, 1)
 
 
-def corrected(
-    coefficients: Tensor, correction: Tensor, near_colour: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The new coefficients, and the share of the finest colour detail to keep."""
-    change, keep = correction.float().split(COEFFICIENTS, 1)
-    result = coefficients.clone()
-    result[:, :BRIGHTNESS].add_(change[:, :BRIGHTNESS])
-    result[:, BRIGHTNESS:].addcmul_(change[:, BRIGHTNESS:], near_colour)
-    return result, 0.5 + 4 * keep
+def correctable(coefficients: Tensor) -> Tensor:
+    """1 for brightness, and for colour within some 16 pixels of any: grey stays exactly grey."""
+    colour = F.avg_pool2d(coefficients, ALIGNMENT // CELL)[:, BRIGHTNESS:].abs().sum(1, True)
+    nearby = (400 * F.max_pool2d(colour, 3, stride=1, padding=1) - 0.02).clamp(0, 1)
+    is_brightness = torch.arange(COEFFICIENTS, device=colour.device)[:, None, None] < BRIGHTNESS
+    return F.interpolate(nearby.maximum(is_brightness.float()), scale_factor=ALIGNMENT // CELL)
 
 
-def colour_nearby(coefficients: Tensor) -> Tensor:
-    """1 within some 16 pixels of any colour, else 0: what is grey all around stays exactly grey."""
-    colour = coefficients[:, BRIGHTNESS:].abs().sum(1, keepdim=True)
-    nearby = F.max_pool2d(F.avg_pool2d(colour, ALIGNMENT // CELL), 3, stride=1, padding=1)
-    return F.interpolate((200 * nearby - 0.01).clamp(0, 1), scale_factor=ALIGNMENT // CELL)
+def first_green(picture: Tensor) -> Tensor:
+    """One value of each cell, in the shape N, 1, H / 4, W / 4."""
+    return picture[:, 1:2, ::CELL, ::CELL]
 
 
 def to_cells(picture: Tensor) -> Tensor:
-    return F.pixel_unshuffle(picture.contiguous(), CELL)
+    return F.pixel_unshuffle(picture, CELL).permute(0, 2, 3, 1).contiguous()
 
 
 def to_picture(cells: Tensor) -> Tensor:
-    return F.pixel_shuffle(cells, CELL)
+    return F.pixel_shuffle(cells.permute(0, 3, 1, 2), CELL).contiguous()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, colour_nearby, corrected
+from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, correctable
 from lowlight_cli.model.hourglass import Hourglass
 
 
@@ -15,8 +15,6 @@ class DenoiserConfig:
 
 
 class Denoiser(nn.Module):
-    halo = 48  # pixels of context that a tile needs: all that the network can see
-
     def __init__(self, config: DenoiserConfig) -> None:
         super().__init__()
         self.config = config
@@ -31,5 +29,6 @@ class Denoiser(nn.Module):
         Pictures are cells, and `log_gain` has one value for each. There are no other `stages`.
         """
         noisy = self.transform(reflectance)
-        clean, keep = corrected(noisy, self.noise(noisy, log_gain), colour_nearby(noisy))
+        change, keep = self.noise(noisy, log_gain)
+        clean = change * correctable(noisy) + noisy
         return {"restored": self.transform.inverse(reflectance, noisy, clean, keep)}

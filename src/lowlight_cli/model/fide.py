@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, colour_nearby, corrected
+from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, correctable
 from lowlight_cli.model.hourglass import Hourglass, Pointwise
 
 CONTEXT_POOL = 4  # ACE attends between cells of 4 x 4 features, which are 16 x 16 pixels
@@ -110,14 +110,14 @@ class Stage(nn.Module):
     def join(self, scale: int, encoded: Tensor, decoded: Tensor) -> Tensor:
         return self.skips[scale](encoded, decoded, self.first) if self.skips else encoded + decoded
 
-    def forward(self, coefficients: Tensor, log_gain: Tensor, ace: Ace | None) -> Tensor:
+    def forward(
+        self, coefficients: Tensor, log_gain: Tensor, ace: Ace | None
+    ) -> tuple[Tensor, Tensor]:
         attend = nn.Identity() if ace is None else partial(ace, inverse=self.first)
         return self.hourglass(coefficients, log_gain, attend, self.join)
 
 
 class Fide(nn.Module):
-    halo = 96  # pixels of context that a tile needs
-
     def __init__(self, config: FideConfig) -> None:
         super().__init__()
         self.config = config
@@ -136,15 +136,16 @@ class Fide(nn.Module):
         Pictures are cells, and `log_gain` has one value for each.
         """
         noisy = self.transform(reflectance)
-        near_colour = colour_nearby(noisy)
-        content, keep = corrected(noisy, self.content(noisy, log_gain, self.ace), near_colour)
+        allowed = correctable(noisy)
+        change, keep = self.content(noisy, log_gain, self.ace)
+        content = change * allowed + noisy
         amplification = self.ratio * (1 + torch.tanh(self.amplify(content).float()) / 16)
         amplified, kept = amplification * content, amplification * keep  # Eq. 1
         found = {"content": (content, keep), "amplified": (amplified, kept)} if stages else {}
         found["restored"] = amplified, kept
         if self.detail is not None:
             # What stage one took away comes along: the detail to restore is in it.
-            detail = self.detail(torch.cat([amplified, noisy - amplified], 1), log_gain, self.ace)
-            restored, regained = corrected(amplified, detail, near_colour)  # Eq. 2
-            found["restored"] = restored, kept + regained * (1 - kept)
+            both = torch.cat([amplified, noisy - amplified], 1)
+            detail, regained = self.detail(both, log_gain, self.ace)
+            found["restored"] = detail * allowed + amplified, kept + regained * (1 - kept)  # Eq. 2
         return {name: self.transform.inverse(reflectance, noisy, *it) for name, it in found.items()}

@@ -14,13 +14,13 @@ from torch import Tensor, nn
 
 from lowlight_cli.model.tone import CURVE_DEGREE, Tone, lift_of, luma
 
-THUMBNAIL = 128  # pixels a side, whatever the photo's shape
 MAX_BLACK = 16 / 255
 MAX_GAIN = 64
 GAIN_PER_LEVEL = 12  # the gain that each 8-bit level of real signal can bear
 QUANTILES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995, 1.0)
 STATISTICS = 2 * (2 * len(QUANTILES) + 8)
 SUMMARY = 96
+DROPOUT = 0.3  # of the pooled features, by which a place and its exposure can be known by heart
 DECODER_WIDTHS = (32, 24, 16, 8, 1)
 
 
@@ -105,8 +105,9 @@ class Encoder(nn.Module):
             maps.append(block(F.max_pool2d(maps[-1], 2)))  # 16, 8, 4 and 2 cells a side
         averages = torch.cat([_mean(small), floor, mean, mean_above], 1).flatten(1)
         statistics = torch.cat([levels, peak_levels, averages], 1)
-        pooled = [features.mean((2, 3)) for features in maps]
-        summary = self.summarise(torch.cat([_log(statistics), 3 * statistics, *pooled], 1))
+        pooled = torch.cat([features.mean((2, 3)) for features in maps], 1)
+        pooled = F.dropout(pooled, DROPOUT, self.training)
+        summary = self.summarise(torch.cat([_log(statistics), 3 * statistics, pooled], 1))
         signal = (peak_levels[:, -1, None, None, None] - luma(floor)).clamp(min=0)
         return Features(tuple(maps), summary, floor, black, mean, signal, colourful)
 

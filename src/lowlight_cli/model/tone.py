@@ -5,8 +5,9 @@ is per-pixel work, so any tile of the photo gets the same result as the whole fr
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 from math import comb
+from operator import add, mul
 
 import torch
 from torch import Tensor
@@ -36,7 +37,7 @@ class Tone:
         """How much the photo is brightened, from 0 (not at all) toward 1. Shape N, 1, 1, 1."""
         return lift_of(self.gain)
 
-    def pushed(self, stops: float) -> "Tone":
+    def pushed(self, stops: Tensor) -> "Tone":
         """Brighter by up to `stops`, in proportion to how much the photo needed."""
         return replace(self, gain=self.gain * 2 ** (stops * self.lift()))
 
@@ -52,9 +53,6 @@ class Tone:
         """
         to_powers = _bezier_to_powers(self.contrast.device, self.contrast.dtype)
         return (self.contrast @ to_powers)[:, :, None, None].split(1, dim=1)
-
-    def to(self, device: torch.device) -> "Tone":
-        return Tone(*(value.to(device) for value in vars(self).values()))
 
 
 @cache
@@ -95,16 +93,19 @@ def divide(picture: Tensor, tone: Tone, gain: Tensor | None = None) -> tuple[Ten
     """
     if gain is None:
         gain = tone.gain_at(*(pixel_centres(size, picture) for size in picture.shape[2:]))
-    shift = -tone.colour @ tone.black.flatten(2)
-    balanced = torch.baddbmm(shift, tone.colour, picture.flatten(2)).view_as(picture)
+    shift = -(tone.colour @ tone.black.flatten(2))[..., None]
+    channels, columns = picture.split(1, dim=1), tone.colour[..., None, None].unbind(2)
+    balanced = reduce(add, map(mul, columns, channels), shift)
     # Corrections fade out toward white, so that clipped highlights take no tint.
-    balanced = torch.lerp(balanced, picture, picture.amax(1, keepdim=True).square())
-    level = torch.lerp(balanced.amax(1, keepdim=True), balanced, tone.per_channel).clamp_(0, 1)
-    illumination = torch.addcmul(dimness := gain.reciprocal(), level, 1 - dimness)
-    raised = level / illumination
-    *lower, last, highest = tone.slope_polynomial()
-    slope = (raised * highest).add_(last)
-    for coefficient in reversed(lower):
-        slope = torch.addcmul(coefficient, slope, raised)
-    ratio = slope.div_(illumination)
+    balanced = balanced + (picture - balanced) * _brightest(picture).square()
+    level = _brightest(balanced) * (1 - tone.per_channel) + balanced * tone.per_channel
+    level = level.clamp(0, 1)
+    brightening = gain / (1 + (gain - 1) * level)
+    raised = level * brightening
+    slope = reduce(lambda higher, lower: higher * raised + lower, tone.slope_polynomial()[::-1])
+    ratio = slope * brightening
     return balanced * ratio, ratio
+
+
+def _brightest(picture: Tensor) -> Tensor:
+    return reduce(torch.maximum, picture.split(1, dim=1))

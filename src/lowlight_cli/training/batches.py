@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.cells import CELL
-from lowlight_cli.model.illumination import MAX_GAIN, THUMBNAIL
-from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide
+from lowlight_cli.model.cells import first_green
+from lowlight_cli.model.geometry import THUMBNAIL
+from lowlight_cli.model.illumination import MAX_GAIN
+from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide, luma
 from lowlight_cli.training.corpus import PLATE, Corpus, Shots
 from lowlight_cli.training.sensor import Camera, Dice
 from lowlight_cli.training.simulator import (
@@ -20,6 +21,7 @@ from lowlight_cli.training.simulator import (
 )
 
 PATCH = 160
+THINNED = (..., slice(2, None, 4), slice(2, None, 4))  # a smooth gain needs no more pixels
 
 
 def crop(pictures: Tensor, side: int, extent: Tensor | None = None) -> Tensor:
@@ -61,7 +63,14 @@ def _real_thumbnails(views: Tensor) -> Tensor:
     mild = (mean > 0.09) & (mean < 0.4 * pairs[:, 3:].mean((1, 2, 3), keepdim=True))
     dimming = torch.where(dice.chance(0.4) & mild, dice.log_uniform(0.15, 0.7), 1)
     pairs[:, :3] *= dimming * dice.normal(0.06).exp()
-    return pairs.clamp(max=1)
+    # Both pictures change colour alike, so that a place is harder to know by heart.
+    both = pairs.view(-1, 3, THUMBNAIL, THUMBNAIL)
+    saturation, balance, gamma = (
+        value.exp().repeat_interleave(2, 0)
+        for value in (dice.normal(0.25), dice.normal(0.03, 3), dice.normal(0.03))
+    )
+    both = torch.lerp(luma(both), both, saturation) * balance
+    return (both.clamp(0, 1) ** gamma).view_as(pairs)
 
 
 def _shares(corpus: Corpus, sizes: list[int], count: int) -> list[int]:
@@ -73,22 +82,24 @@ def _shares(corpus: Corpus, sizes: list[int], count: int) -> list[int]:
     return list(draws.bincount(minlength=len(weights)).tolist())
 
 
-def _shuffled(parts: list[Tensor]) -> Tensor:
-    whole = torch.cat(parts)
-    return whole[torch.randperm(len(whole), device=whole.device)]
-
-
 def simulated_thumbnails(clean: Shots, count: int) -> Tensor:
     camera = Camera.draw(Dice(count, clean.views.device))
     return torch.cat(simulate_thumbnails(random_thumbnails(_pick(clean.views, count)), camera), 1)
 
 
-def mixed_thumbnails(corpus: Corpus, count: int) -> Tensor:
-    """Pairs from all scenes, shape count, 6, THUMBNAIL, THUMBNAIL: the dark one, the reference."""
+def mixed_thumbnails(corpus: Corpus, count: int) -> tuple[Tensor, Tensor]:
+    """Pairs, shape count, 6, THUMBNAIL, THUMBNAIL: the dark one, the reference.
+
+    Beside them, a row for each with a 1 in the column of its real source, if it has one.
+    """
     sources = list(corpus.paired.values())
-    *real, simulated = _shares(corpus, [len(shots.views) for shots in sources], count)
+    *real, simulated = shares = _shares(corpus, [len(shots.views) for shots in sources], count)
     parts = [_real_thumbnails(_pick(s.views, n)) for s, n in zip(sources, real, strict=True) if n]
-    return _shuffled(parts + ([simulated_thumbnails(corpus.clean, simulated)] if simulated else []))
+    pairs = torch.cat(
+        parts + ([simulated_thumbnails(corpus.clean, simulated)] if simulated else [])
+    )
+    origins = torch.eye(len(shares), len(sources)).repeat_interleave(torch.tensor(shares), 0)
+    return pairs, origins.to(pairs.device)
 
 
 def _from_two_sides(shots: Shots, scenes: int, size: int) -> Tensor:
@@ -115,7 +126,7 @@ def scene_thumbnails(corpus: Corpus, scenes: int, size: int) -> Tensor:
         clean = random_thumbnails(_from_two_sides(corpus.clean, simulated, size))
         camera, taste = Camera.draw(dice).repeated(2 * size), Taste.draw(dice, 2 * size)
         parts.append(torch.cat(simulate_thumbnails(clean, camera, taste), 1))
-    return _shuffled([part.unflatten(0, (-1, 2, size)) for part in parts])
+    return torch.cat(parts).unflatten(0, (-1, 2, size))
 
 
 def match_exposure(reference: Tensor, picture: Tensor) -> Tensor:
@@ -146,7 +157,7 @@ def _plausible_tone(dark: Tensor, mean: Tensor, black: Tensor) -> Tone:
 def _divided(dark: Tensor, tone: Tone) -> tuple[Tensor, Tensor]:
     """The reflectance, and the log of the gain in each cell."""
     reflectance, ratio = divide(dark, tone)
-    return reflectance, ratio[:, 1:2, ::CELL, ::CELL].log()
+    return reflectance, first_green(ratio).log()
 
 
 def real_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -187,5 +198,4 @@ def mixed_patches(corpus: Corpus, count: int) -> tuple[Tensor, ...]:
     *real, simulated = _shares(corpus, [len(shots.plates) ** 2 for shots in sources], count)
     parts = [real_patches(shots, n) for shots, n in zip(sources, real, strict=True) if n]
     parts += [simulated_patches(corpus.clean, simulated)] if simulated else []
-    order = torch.randperm(count, device=corpus.clean.plates.device)
-    return tuple(torch.cat(column)[order] for column in zip(*parts, strict=True))
+    return tuple(torch.cat(column) for column in zip(*parts, strict=True))

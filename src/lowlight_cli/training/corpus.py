@@ -33,7 +33,7 @@ class Shots:
     plates: Tensor  # m, channels, PLATE, PLATE; uint8
     locations: Tensor  # n
 
-    def to(self, device: torch.device) -> "Shots":
+    def to(self, device: str) -> "Shots":
         return Shots(self.views.to(device), self.plates.to(device), self.locations.to(device))
 
 
@@ -43,7 +43,7 @@ class Corpus:
     clean: Shots  # well-exposed photos, the pairs' references among them
     real_share: float = 0.5  # of the pictures or scenes drawn; the rest are simulated
 
-    def to(self, device: torch.device) -> "Corpus":
+    def to(self, device: str) -> "Corpus":
         paired = {name: shots.to(device) for name, shots in self.paired.items()}
         return Corpus(paired, self.clean.to(device), self.real_share)
 

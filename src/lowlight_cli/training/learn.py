@@ -11,9 +11,9 @@ import torch
 
 from lowlight_cli.errors import OutputError, UsageError
 from lowlight_cli.metrics.vgg import load_vgg
-from lowlight_cli.model.files import read_file, under, write_file
+from lowlight_cli.model.files import Arrays, read_file, under, write_file
 from lowlight_cli.model.network import Model
-from lowlight_cli.model.weights import save_weights
+from lowlight_cli.model.weights import as_arrays, as_tensors, save_weights
 from lowlight_cli.settings import Method, Mode, Part
 from lowlight_cli.training.corpus import Corpus
 from lowlight_cli.training.loop import Limit, Position, make_optimiser, run_phase
@@ -100,24 +100,26 @@ def learn(
     phases = plan(model, recipe, corpus, held_out)
     sizes = [len(shots.views) for shots in (*corpus.paired.values(), corpus.clean)]
     identity = json.loads(json.dumps(asdict(recipe) | {"photos": sizes}))
-    position, moments, scores = Position(), {}, {}
+    position, saved, scores = Position(), Arrays(), {}
     if resume:
-        tensors, details = read_file(checkpoint_path(out), "checkpoint")
+        saved, details = read_file(checkpoint_path(out), "checkpoint")
         if changed := [key for key, value in identity.items() if details["run"][key] != value]:
             raise UsageError(
                 f"{checkpoint_path(out)} is from a run with other {', '.join(changed)};"
                 " repeat that command with --resume, or start again with --overwrite"
             )
-        model.load_state_dict(under("model.", tensors))
+        model.load_state_dict(as_tensors(under("model.", saved)))
         position, scores = Position(**details["position"]), details["scores"]
-        moments = under("optimiser.", tensors)
 
     def train(phase: Phase) -> dict[str, float]:
         optimiser = make_optimiser(phase.parameters)
         if position.step == 0:
             phase.begin()
         else:
-            state = {i: under(f"{i}.", moments) for i in range(len(phase.parameters))}
+            state = {}
+            for index, parameter in enumerate(phase.parameters):  # not all belong to the model
+                state[index] = as_tensors(under(f"optimiser.{index}.", saved))
+                parameter.data.copy_(state[index].pop("parameter"))
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
             _match_layouts(optimiser)
 
@@ -125,10 +127,10 @@ def learn(
             tensors = model.state_dict(prefix="model.") | {
                 f"optimiser.{index}.{name}": value
                 for index, state in optimiser.state_dict()["state"].items()
-                for name, value in state.items()
+                for name, value in (state | {"parameter": phase.parameters[index]}).items()
             }
             details = {"run": identity, "position": asdict(position), "scores": scores}
-            write_file(checkpoint_path(out), "checkpoint", tensors, details)
+            write_file(checkpoint_path(out), "checkpoint", as_arrays(tensors), details)
 
         def on_step(fraction: float, latest: dict[str, float] | None) -> None:
             report(Report(phase.name, fraction, position.step, latest))

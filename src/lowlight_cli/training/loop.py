@@ -49,7 +49,7 @@ def make_optimiser(parameters: list[nn.Parameter]) -> torch.optim.AdamW:
     rate = torch.zeros((), device=device)  # a tensor, so that a recorded step sees it change
     on_gpu = device.type == "cuda"
     return torch.optim.AdamW(
-        parameters, rate, (0.9, 0.99), weight_decay=0.02, fused=True, capturable=on_gpu
+        parameters, rate, (0.9, 0.99), weight_decay=0.05, fused=True, capturable=on_gpu
     )
 
 

@@ -1,7 +1,7 @@
 """The phases of `learn`: what each trains, on which batches, and how it is scored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import torch
@@ -10,7 +10,7 @@ from torch.func import functional_call
 
 from lowlight_cli.model.cells import to_cells, to_picture
 from lowlight_cli.model.fide import Fide
-from lowlight_cli.model.illumination import Decoder
+from lowlight_cli.model.illumination import SUMMARY, Decoder
 from lowlight_cli.model.network import Illumination, Restorer
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.model.tone import divide
@@ -20,6 +20,7 @@ from lowlight_cli.training.bilevel import HeadLoss, hypergradients
 from lowlight_cli.training.corpus import Corpus
 
 VALIDATION_PICTURES = 128
+STYLE_RATE = 4  # styles move this much faster than weights, so that they take up the difference
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,15 @@ class Phase:
 
 
 def scored_pixels(pairs: Tensor) -> tuple[Tensor, Tensor]:
-    """The dark and the reference thumbnails, thinned: a smooth gain needs no more pixels."""
-    return pairs[:, :3, ::2, ::2].contiguous(), pairs[:, 3:, ::2, ::2].contiguous()
+    """The dark and the reference thumbnails, thinned."""
+    dark, reference = pairs[batches.THINNED].split(3, 1)
+    return dark.contiguous(), reference.contiguous()
 
 
-def head_loss(illumination: Illumination, pairs: Tensor) -> HeadLoss:
+def head_loss(illumination: Illumination, pairs: Tensor, style: Tensor | float = 0) -> HeadLoss:
     """The encoder runs once, however many heads are tried on its features."""
     features, pixels = illumination.encoder(pairs[:, :3]), scored_pixels(pairs)
+    features = replace(features, summary=features.summary + style)
     names = [name for name, _ in illumination.head.named_parameters()]
 
     def loss(head: Sequence[Tensor]) -> Tensor:
@@ -92,10 +95,18 @@ def illumination_phases(
             scores[name] = losses.psnr(reflectance, reference).clamp(max=35).mean().item()
         return scores
 
-    def mixed(steps: int) -> list[Tensor]:
-        return [batches.mixed_thumbnails(corpus, steps * batch)]
+    def mixed(steps: int) -> Sequence[Tensor]:
+        return batches.mixed_thumbnails(corpus, steps * batch)
 
-    def joint(pairs: Tensor) -> Sequence[Tensor]:
+    # Data sets render alike photos differently. Told which one a pair is from, the head does not
+    # need the encoder to recognise the pair.
+    styles = nn.Parameter(start[0].new_zeros(len(corpus.paired), SUMMARY))
+
+    def styled(pairs: Tensor, origins: Tensor) -> Sequence[Tensor]:
+        loss = head_loss(illumination, pairs, STYLE_RATE * origins @ styles)(start)
+        return torch.autograd.grad(loss, [*encoder, *start, styles])
+
+    def joint(pairs: Tensor, _: Tensor) -> Sequence[Tensor]:
         return torch.autograd.grad(head_loss(illumination, pairs)(start), encoder + start)
 
     def bilevel(scene: Tensor) -> Sequence[Tensor]:
@@ -103,7 +114,7 @@ def illumination_phases(
         found = hypergradients(training, validation, encoder, start)
         return [*found.encoder, *(found.initialisation if method == Method.RBL else found.lower)]
 
-    def head_only(pairs: Tensor) -> Sequence[Tensor]:
+    def head_only(pairs: Tensor, _: Tensor) -> Sequence[Tensor]:
         with torch.no_grad():
             loss = head_loss(illumination, pairs)
         return torch.autograd.grad(loss(head), head)
@@ -115,13 +126,22 @@ def illumination_phases(
     # statistics would hide just what tells scenes apart, and each step makes several passes.
     both, check = encoder + start, partial(validate, illumination.initialisation)
     return [
-        Phase("warm-up", 0.45, 2e-3, both, mixed, joint, check, batch_norm=illumination.encoder),
-        Phase("joint training", 0.4, 2e-4, both, mixed, joint, check)
+        Phase(
+            "warm-up",
+            0.75,
+            2e-3,
+            [*both, styles],
+            mixed,
+            styled,
+            check,
+            batch_norm=illumination.encoder,
+        ),
+        Phase("joint training", 0.13, 1e-4, both, mixed, joint, check)
         if method == Method.NAIVE
-        else Phase("bilevel training", 0.4, 2e-4, both, scenes, bilevel, check),
+        else Phase("bilevel training", 0.13, 1e-4, both, scenes, bilevel, check),
         Phase(
             "default head",
-            0.15,
+            0.12,
             5e-4,
             head,
             mixed,

@@ -78,6 +78,9 @@ class Camera:
         """Each camera takes `times` pictures in a row."""
         return Camera(*(value.repeat_interleave(times, 0) for value in vars(self).values()))
 
+    def __getitem__(self, index: Tensor) -> "Camera":
+        return Camera(*(value[index] for value in vars(self).values()))
+
     def _ends(self) -> tuple[Tensor, Tensor]:
         start = self.toe ** (1 / self.gamma)
         return start, (1 + self.toe) ** (1 / self.gamma) - start
@@ -113,7 +116,10 @@ def _grain(dice: Dice, channels: int, size: torch.Size, blur: Tensor) -> Tensor:
 
 
 def add_noise(light: Tensor, signal_to_noise: Tensor) -> Tensor:
-    """Shot and read noise, from white grain to the blotches of demosaiced, smoothed JPEGs."""
+    """Shot and read noise, from white grain to the blotches of demosaiced, smoothed JPEGs.
+
+    Some sensors add lines and hot pixels.
+    """
     dice, size = Dice(len(light), light.device), light.shape[2:]
     level = light.mean((1, 2, 3), keepdim=True) + 1e-6
     read = dice.uniform(0.05, 0.9)
@@ -123,7 +129,12 @@ def add_noise(light: Tensor, signal_to_noise: Tensor) -> Tensor:
     grey = _grain(dice, 1, size, blur) * (1 - colour_share).sqrt()
     colour = _grain(dice, 3, size, blur + 3 * dice.uniform(0, 1) ** 2) * colour_share.sqrt()
     colour = colour * dice.uniform(0.7, 1.4, 3)
-    return light + spread * (grey + colour - dice.uniform(0, 1) * luma(colour))
+    rows = torch.randn(dice.count, 1, size[0], 1, device=dice.device)
+    columns = torch.randn(dice.count, 1, 1, size[1], device=dice.device)
+    lines = torch.where(dice.chance(0.6), rows, columns) * dice.chance(0.12) * dice.uniform(0, 0.5)
+    hot = torch.rand_like(light) < dice.chance(0.15) * dice.log_uniform(1e-5, 5e-4)
+    faults = lines + hot * 25 * torch.rand_like(light)
+    return light + spread * (grey + colour - dice.uniform(0, 1) * luma(colour) + faults)
 
 
 def _quantise_blocks(planes: Tensor, steps: tuple[int, ...], scale: Tensor) -> Tensor:

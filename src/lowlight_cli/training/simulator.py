@@ -151,10 +151,10 @@ def simulate_thumbnails(
     """Pairs for the illumination network: under-exposed, at night, or fine as they are."""
     dice = Dice(len(clean), clean.device)
     at_night, unchanged, grey = dice.chance(0.3), dice.chance(0.22), dice.chance(0.07)
-    light, reference = (
-        torch.where(at_night, by_night, by_day)
-        for by_night, by_day in zip(night(clean, camera), underexpose(clean, camera), strict=True)
-    )
+    light, reference = clean.clone(), clean.clone()
+    for darken, chosen in ((night, at_night), (underexpose, ~at_night)):
+        if (chosen := (chosen & ~unchanged).flatten()).any():
+            light[chosen], reference[chosen] = darken(clean[chosen], camera[chosen])
     grain = dice.log_uniform(0.05, 0.8) / 255 * torch.randn_like(clean)  # what averaging leaves
     dark = (camera.respond(camera.veil(light)) + camera.black + grain).clamp(0, 1)
     reference = reference if taste is None else taste.render(reference)

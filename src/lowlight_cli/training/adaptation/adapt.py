@@ -2,22 +2,20 @@
 
 from pathlib import Path
 
-import torch
-
 from lowlight_cli import scenes
 from lowlight_cli.inference.device import choose_device
 from lowlight_cli.model.network import Illumination
-from lowlight_cli.model.weights import fingerprint, load_weights
+from lowlight_cli.model.weights import as_arrays, fingerprint, load_weights
 from lowlight_cli.training.adaptation.evidence import Evidence
 from lowlight_cli.training.adaptation.findings import findings
 from lowlight_cli.training.adaptation.folders import Sources, Tell
 from lowlight_cli.training.adaptation.gathering import gather
-from lowlight_cli.training.adaptation.methods import CPU, fit_scene, repeatably
+from lowlight_cli.training.adaptation.methods import fit_scene, repeatably
 from lowlight_cli.training.adaptation.preview import preview
 
 
 def learn_scene(
-    base: Illumination, evidence: Evidence, device: torch.device = CPU
+    base: Illumination, evidence: Evidence, device: str = "cpu"
 ) -> tuple[scenes.Scene, Illumination]:
     """A scene without its pictures, and a copy of the base that has it installed."""
     adaptation = fit_scene(base, evidence, device)
@@ -34,7 +32,8 @@ def learn_scene(
         noise_levels=round(255 * adaptation.measured.noise, 2),
         findings=findings(base, evidence, adaptation),
     )
-    return scenes.Scene(summary, adapted.head.state_dict(), adapted.camera_black, {}), adapted
+    head = as_arrays(adapted.head.state_dict())
+    return scenes.Scene(summary, head, adapted.camera_black.numpy(), {}), adapted
 
 
 @repeatably()

@@ -1,6 +1,5 @@
 """What a scene is fitted on. It is stored with the scene and depends on no weights."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lowlight_cli.inference.arrays import to_tensor
+from lowlight_cli.model.files import Arrays
 from lowlight_cli.scenes import Kind
 
 SIDE = 256  # of a stored thumbnail
@@ -29,16 +29,21 @@ class Evidence:
             return Kind.PAIRS
         return Kind.DARK if self.like is None else Kind.LIKE
 
-    def stored(self) -> dict[str, Tensor]:
+    def stored(self) -> Arrays:
         return {
-            name: (WHITE * pictures.clamp(0, 1)).round().to(torch.uint16)
+            name: (WHITE * pictures.clamp(0, 1)).round().to(torch.uint16).numpy()
             for name, pictures in vars(self).items()
             if pictures is not None
         }
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Tensor]) -> "Evidence":
-        return cls(**{name: pictures.float() / WHITE for name, pictures in stored.items()})
+    def from_stored(cls, stored: Arrays) -> "Evidence":
+        return cls(
+            **{
+                name: torch.from_numpy(pictures).float() / WHITE
+                for name, pictures in stored.items()
+            }
+        )
 
 
 def noise_patches(pixels: np.ndarray) -> Tensor:

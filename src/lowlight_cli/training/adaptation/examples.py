@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.illumination import THUMBNAIL, Decoder, Features
+from lowlight_cli.model.geometry import THUMBNAIL
+from lowlight_cli.model.illumination import Decoder, Features
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.model.tone import Tone, divide
-from lowlight_cli.training.batches import random_thumbnails
+from lowlight_cli.training.batches import THINNED, random_thumbnails
 from lowlight_cli.training.sensor import Camera, Dice
 from lowlight_cli.training.simulator import gain_to_reach, night
 
-THINNED = (..., slice(2, None, 4), slice(2, None, 4))  # a smooth gain needs no more pixels
 CHUNK = 32  # pictures a pass through the encoder, which bounds the memory
 
 
@@ -34,7 +34,7 @@ class Examples:
         return divide(self.dark, head(self.features))[0]
 
 
-def joined(parts: Sequence[Examples], device: torch.device | None = None) -> Examples:
+def joined(parts: Sequence[Examples], device: str | None = None) -> Examples:
     def join(tensors: Sequence[Tensor]) -> Tensor:
         return torch.cat(list(tensors)).to(device)
 

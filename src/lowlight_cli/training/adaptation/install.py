@@ -6,38 +6,39 @@ from pathlib import Path
 
 from lowlight_cli import scenes
 from lowlight_cli.errors import OutputError, SceneError, WeightsError
-from lowlight_cli.model.files import checksum
-from lowlight_cli.model.network import Illumination
-from lowlight_cli.model.weights import fingerprint, load_weights, save_weights
+from lowlight_cli.model.files import write_file
+from lowlight_cli.model.stored import ILLUMINATION, StoredWeights, fingerprint_of, read_weights
 
 
-def install_scene(illumination: Illumination, scene: str | os.PathLike[str]) -> list[str]:
+def install_scene(weights: StoredWeights, scene: str | os.PathLike[str]) -> list[str]:
     """Load a scene's head and black level in place. Returns messages for the user."""
     entry = scenes.find(scene)
     stored, notices = scenes.read(entry.path), list[str]()
-    if stored.summary.base != fingerprint(illumination):
-        stored, notices = _refitted(entry, stored, illumination)
-    illumination.head.load_state_dict(stored.head)
-    illumination.camera_black.copy_(stored.camera_black)
+    if stored.summary.base != weights.fingerprint(ILLUMINATION):
+        stored, notices = _refitted(entry, stored, weights)
+    weights.arrays.update({f"{ILLUMINATION}head.{k}": value for k, value in stored.head.items()})
+    weights.arrays[f"{ILLUMINATION}camera_black"] = stored.camera_black
     return notices
 
 
 def _refitted(
-    entry: scenes.Entry, stored: scenes.Scene, base: Illumination
+    entry: scenes.Entry, stored: scenes.Scene, base: StoredWeights
 ) -> tuple[scenes.Scene, list[str]]:
     if not stored.evidence:
         raise SceneError(
             f"{entry} belongs to other weights and holds no pictures to refit it from;"
             " leave out --weights, or make a scene for these weights with 'lowlight adapt'"
         )
-    cached = entry.refits / f"{checksum(stored.evidence)[:16]}-{fingerprint(base)}{scenes.SUFFIX}"
+    name = f"{fingerprint_of(stored.evidence)}-{base.fingerprint(ILLUMINATION)}"
+    cached = entry.refits / f"{name}{scenes.SUFFIX}"
     with suppress(WeightsError):  # missing or damaged, it is made again
         return scenes.read(cached), []
 
+    from lowlight_cli.model.weights import build_model
     from lowlight_cli.training.adaptation.adapt import learn_scene
     from lowlight_cli.training.adaptation.evidence import Evidence
 
-    refit, _ = learn_scene(base, Evidence.from_stored(stored.evidence))
+    refit, _ = learn_scene(build_model(base).illumination, Evidence.from_stored(stored.evidence))
     notices = [f"{entry} was made for other weights, and has been refitted from its thumbnails"]
     try:
         scenes.write(cached, refit)
@@ -59,7 +60,7 @@ def export_scene(
         raise OutputError(f"{path} is where scenes are kept; export to another place")
     if os.path.lexists(path) and not overwrite:
         raise OutputError(f"{path} already exists; pass --overwrite to replace it")
-    model = load_weights(weights)
-    notices = install_scene(model.illumination, scene)
-    save_weights(model, path, {})
+    stored = read_weights(weights)
+    notices = install_scene(stored, scene)
+    write_file(path, "weights", stored.arrays, {"architecture": stored.architecture})
     return notices

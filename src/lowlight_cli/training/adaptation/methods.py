@@ -33,7 +33,6 @@ from lowlight_cli.training.sensor import Dice
 
 VIEWS = 6  # of each photo
 ANCHORS = 20  # of each kind, at least
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def repeatably() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def fit_scene(base: Illumination, evidence: Evidence, device: torch.device = CPU) -> Adaptation:
+def fit_scene(base: Illumination, evidence: Evidence, device: str = "cpu") -> Adaptation:
     """The same evidence and base give the same scene. `base` is left as it is."""
     with repeatably():
         places = places_of(evidence.photos if evidence.references is None else evidence.references)
@@ -87,7 +86,7 @@ def _fit(
     black: Tensor,
     bright: Tensor,
     real: bool,
-    device: torch.device,
+    device: str,
 ) -> Fit:
     held = anchors(base, black, bright, max(ANCHORS, len(places)))
     return fit_head(
@@ -96,7 +95,7 @@ def _fit(
 
 
 def _fit_pairs(
-    base: Illumination, pairs: Tensor, places: Tensor, measured: Tensor, device: torch.device
+    base: Illumination, pairs: Tensor, places: Tensor, measured: Tensor, device: str
 ) -> tuple[Fit, Tensor, float | None]:
     """The references also decide whether the measured black level is worth taking off."""
     frames = whole(pairs).split(3, 1)
@@ -122,7 +121,7 @@ def _fit_unpaired(
     evidence: Evidence,
     places: Tensor,
     measured: Measurements,
-    device: torch.device,
+    device: str,
 ) -> Fit:
     """Simulated pairs: the measured camera's picture, and the rendering of a faultless camera's.
 

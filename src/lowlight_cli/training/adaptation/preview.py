@@ -8,9 +8,11 @@ import numpy as np
 import torch
 
 from lowlight_cli.inference.analysis import analyse
-from lowlight_cli.inference.arrays import to_bytes, to_tensor, white_level
+from lowlight_cli.inference.arrays import to_bytes, to_tensor
+from lowlight_cli.inference.eager import Eager
+from lowlight_cli.inference.pixels import white_level
 from lowlight_cli.model.network import Illumination
-from lowlight_cli.model.tone import divide
+from lowlight_cli.model.tone import Tone, divide
 from lowlight_cli.photos import encode_rgb, read_rgb
 from lowlight_cli.photos.writing import shrunk
 
@@ -25,11 +27,12 @@ def _panels(path: Path, models: Sequence[Illumination]) -> list[np.ndarray]:
     pixels = read_rgb(path)
     step = max(1, max(pixels.shape) // (4 * PANEL))
     small = to_tensor(
-        shrunk(pixels[::step, ::step].astype(np.float32), PANEL) / white_level(pixels)
+        shrunk(pixels[::step, ::step].astype(np.float32), PANEL) / white_level(pixels.dtype)
     )
-    treatments = [analyse(pixels, model, strength=1, denoise=0) for model in models]
+    treatments = [analyse(pixels, Eager(model, None).expose, 1, 0) for model in models]
     results = [
-        small.lerp(divide(small, each.tone)[0].clamp(0, 1), each.blend) for each in treatments
+        small.lerp(divide(small, Tone(*map(torch.from_numpy, it.tone)))[0].clamp(0, 1), it.blend)
+        for it in treatments
     ]
     margin = [(0, 4), (0, PANEL + 4 - small.shape[3]), (0, 0)]
     return [np.pad(to_bytes(picture), margin) for picture in (small, *results)]

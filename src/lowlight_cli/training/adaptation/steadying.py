@@ -16,7 +16,6 @@ from lowlight_cli.model.network import Illumination
 from lowlight_cli.model.tone import luma, pixel_centres
 from lowlight_cli.training.adaptation.directions import observe, regress
 from lowlight_cli.training.adaptation.examples import (
-    THINNED,
     Examples,
     anchors,
     default_rendering,
@@ -24,6 +23,7 @@ from lowlight_cli.training.adaptation.examples import (
     joined,
 )
 from lowlight_cli.training.adaptation.places import folds
+from lowlight_cli.training.batches import THINNED
 from lowlight_cli.training.sensor import Dice
 
 STILL_SHARE = 0.65  # of the light in two frames of one burst lies in cells that agree

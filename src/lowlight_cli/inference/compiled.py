@@ -1,0 +1,105 @@
+"""The model on the CPU, run by OpenVINO from the graphs that `export` makes of the torch modules.
+
+OpenVINO fuses per-pixel arithmetic that takes torch dozens of passes, and imports far sooner.
+"""
+
+import json
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from lowlight_cli.inference.analysis import Treatment
+from lowlight_cli.inference.graph import GRAPHS, Graph
+from lowlight_cli.inference.pixels import cell_by_cell, from_cells, white_level
+from lowlight_cli.inference.tiles import Tile
+from lowlight_cli.model.files import Arrays, under
+from lowlight_cli.model.geometry import CELL
+from lowlight_cli.model.stored import ILLUMINATION, StoredWeights
+from lowlight_cli.settings import Mode
+
+CHUNK = 4100  # cells divided at a time: they fit the cache, and at a power of two would collide
+SHAPES_KEPT = 4  # a restorer is compiled for one shape of tile, and holds on to its buffers
+
+
+def covers(weights: StoredWeights, mode: Mode | None) -> bool:
+    """Whether these weights belong to the architecture that the graphs were exported from."""
+    ours, theirs = json.loads((GRAPHS / "architecture.json").read_bytes()), weights.architecture
+    same_restorer = ours["restorers"].get(mode) == theirs["restorers"].get(mode)
+    return bool(ours["widths"] == theirs["widths"] and same_restorer)
+
+
+def _shared(make: Callable[..., Graph]) -> Callable[..., Graph]:
+    """A cache under a lock: threads that want one graph wait for it, and do not each compile it."""
+    cached, lock = lru_cache(SHAPES_KEPT)(make), threading.Lock()
+
+    def get(*key: object) -> Graph:
+        with lock:
+            return cached(*key)
+
+    return get
+
+
+def _white(dtype: np.dtype) -> Arrays:
+    return {"white": np.array(white_level(dtype), np.float32)}
+
+
+class Compiled:
+    """Thread-safe."""
+
+    def __init__(self, weights: StoredWeights, mode: Mode | None, workers: int) -> None:
+        def restore(dtype: np.dtype, height: int, width: int) -> Graph:
+            constants = under(f"restorers.{mode}.", weights.arrays) | _white(dtype)
+            shapes = {"cells": [1, height, width, 3 * CELL**2], "ratios": [1, 1, height, width]}
+            return Graph(mode or "plain", workers, constants, shapes, gives=dtype)
+
+        self._expose = _shared(
+            lambda: Graph("expose", workers, under(ILLUMINATION, weights.arrays))
+        )
+        self._gain = _shared(lambda: Graph("gain", workers, {}))
+        self._divide = _shared(lambda dtype: Graph("divide", workers, _white(dtype), takes=dtype))
+        self._restore = _shared(restore)
+        self._own = threading.local()
+
+    def preparations(self) -> list[Callable[[], object]]:
+        """What nearly every photo needs compiled, and can have before the first is read."""
+        return [self._expose, self._gain, lambda: self._divide(np.dtype(np.uint8))]
+
+    def expose(self, thumbnail: np.ndarray, stops: float) -> list[np.ndarray]:
+        return [found.copy() for found in self._expose()(thumbnail, np.array(stops, np.float32))]
+
+    def _room_for(self, count: int) -> np.ndarray:
+        """This thread's buffer of cells. A new one for each tile would cost its page faults."""
+        if len(getattr(self._own, "cells", ())) < count:
+            self._own.cells = np.empty((count, 3, CELL**2), np.float32)
+        return np.asarray(self._own.cells)
+
+    def _divided(self, tile: Tile, treatment: Treatment) -> tuple[np.ndarray, np.ndarray]:
+        """The reflectance as a row of cells, and the ratio at each one's first green."""
+        coarse, *tone = treatment.tone
+        (gain,) = self._gain()(coarse, tile.rows, tile.columns)
+        divide = self._divide(tile.pixels.dtype)
+        cells = self._room_for(gain.size // CELL**2 + CHUNK)
+        ratios = np.empty(len(cells), np.float32)
+        planes = np.zeros((1, 3, CHUNK, CELL**2), tile.pixels.dtype)
+        its_gain = np.ones((1, 1, CHUNK, CELL**2), np.float32)
+        done, rows = 0, CELL * (CHUNK * CELL // len(tile.columns))
+        for top in range(0, len(tile.rows), rows):
+            band = cell_by_cell(tile.pixels[top : top + rows])
+            cv2.split(band, list(planes[0, :, : len(band)]))
+            its_gain[0, 0, : len(band)] = cell_by_cell(gain[top : top + rows])[..., 0]
+            chunk, done = slice(done, done + CHUNK), done + len(band)
+            ratios[chunk] = divide(planes, its_gain, *tone, into=cells[chunk])[1][0, 1, :, 0]
+        return cells[:done], ratios[:done]
+
+    def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:
+        height, width = (size // CELL for size in tile.pixels.shape[:2])
+        cells, ratios = self._divided(tile, treatment)
+        (levels,) = self._restore(tile.pixels.dtype, height, width)(
+            cells.reshape(1, height, width, -1),
+            ratios.reshape(1, 1, height, width),
+            np.array(treatment.denoise, np.float32),
+        )
+        return from_cells(levels[0])

@@ -1,0 +1,55 @@
+"""H x W x 3 arrays of uint8, uint16, or float from 0 to 1, and their rearrangement into cells."""
+
+import cv2
+import numpy as np
+
+from lowlight_cli.model.geometry import CELL
+
+
+def white_level(dtype: np.dtype) -> int:
+    return 1 if dtype.kind == "f" else int(np.iinfo(dtype).max)
+
+
+def in_range(pixels: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(pixels).clip(0, 1) if pixels.dtype.kind == "f" else pixels
+
+
+def as_planes(pixels: np.ndarray) -> np.ndarray:
+    """Float32 from 0 to 1, in the shape 1, 3, H, W."""
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+    return planes[None] / white_level(pixels.dtype)
+
+
+def averaged(pixels: np.ndarray, side: int) -> np.ndarray:
+    """The whole frame averaged into a square, as planes.
+
+    The average is taken in floats: in a dark photo, most of the picture lies between the levels.
+    A large photo is sampled, at some 50 pixels for each of the square's.
+    """
+    rows, columns = (max(1, size // (side * 7)) | 1 for size in pixels.shape[:2])
+    sample = pixels[rows // 2 :: rows]
+    if columns > 1:
+        sample = sample.take(np.arange(columns // 2, pixels.shape[1], columns), 1)
+    levels = in_range(sample).astype(np.float32, copy=False)
+    small = cv2.resize(levels, (side, side), interpolation=cv2.INTER_AREA)
+    return as_planes(small / white_level(pixels.dtype))
+
+
+def _in_runs(array: np.ndarray, length: int) -> np.ndarray:
+    """Each run of this many values as one item, which NumPy copies many times quicker."""
+    return array.reshape(len(array), -1).view(f"V{length * array.itemsize}")
+
+
+def cell_by_cell(pixels: np.ndarray) -> np.ndarray:
+    """The pixels of one cell after those of another, in the shape cells, 16, channels."""
+    channels = pixels.shape[2]
+    runs = _in_runs(pixels, channels * CELL).reshape(len(pixels) // CELL, CELL, -1)
+    ordered = np.ascontiguousarray(runs.transpose(0, 2, 1)).view(pixels.dtype)
+    return ordered.reshape(-1, CELL**2, channels)
+
+
+def from_cells(cells: np.ndarray) -> np.ndarray:
+    """The picture in an array of the shape H / 4, W / 4, 48: see `model.cells`."""
+    runs = _in_runs(cells, CELL).reshape(*cells.shape[:2], 3, CELL)
+    planes = np.ascontiguousarray(runs.transpose(2, 0, 3, 1)).view(cells.dtype)
+    return cv2.merge(list(planes.reshape(3, CELL * len(cells), -1)))
