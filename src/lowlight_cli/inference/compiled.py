@@ -74,25 +74,30 @@ class Compiled:
         """This thread's buffer of cells. A new one for each tile would cost its page faults."""
         if len(getattr(self._own, "cells", ())) < count:
             self._own.cells = np.empty((count, 3, CELL**2), np.float32)
-        return np.asarray(self._own.cells)
+        return np.asarray(self._own.cells[:count])
 
     def _divided(self, tile: Tile, treatment: Treatment) -> tuple[np.ndarray, np.ndarray]:
         """The reflectance as a row of cells, and the ratio at each one's first green."""
         coarse, *tone = treatment.tone
         (gain,) = self._gain()(coarse, tile.rows, tile.columns)
         divide = self._divide(tile.pixels.dtype)
-        cells = self._room_for(gain.size // CELL**2 + CHUNK)
+        (planes, its_gain, *its_tone), (divided, ratio) = divide.buffers()
+        for buffer, value in zip([planes, its_gain, *its_tone], [0, 1, *tone], strict=True):
+            buffer[...] = value
+        planes, its_gain = planes.reshape(3, CHUNK, -1), its_gain.reshape(CHUNK, -1, 1)
+        cells = self._room_for(gain.size // CELL**2)
         ratios = np.empty(len(cells), np.float32)
-        planes = np.zeros((1, 3, CHUNK, CELL**2), tile.pixels.dtype)
-        its_gain = np.ones((1, 1, CHUNK, CELL**2), np.float32)
         done, rows = 0, CELL * (CHUNK * CELL // len(tile.columns))
         for top in range(0, len(tile.rows), rows):
             band = cell_by_cell(tile.pixels[top : top + rows])
-            cv2.split(band, list(planes[0, :, : len(band)]))
-            its_gain[0, 0, : len(band)] = cell_by_cell(gain[top : top + rows])[..., 0]
-            chunk, done = slice(done, done + CHUNK), done + len(band)
-            ratios[chunk] = divide(planes, its_gain, *tone, into=cells[chunk])[1][0, 1, :, 0]
-        return cells[:done], ratios[:done]
+            count = len(band)
+            cv2.split(band, list(planes[:, :count]))
+            its_gain[:count] = cell_by_cell(gain[top : top + rows])
+            divide.run()
+            cells[done : done + count] = divided[:count]
+            ratios[done : done + count] = ratio[0, 1, 0, :: CELL**2][:count]
+            done += count
+        return cells, ratios
 
     def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:
         height, width = (size // CELL for size in tile.pixels.shape[:2])

@@ -28,7 +28,7 @@ def _gain(gain: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 def _divide(planes: Tensor, gain: Tensor, white: Tensor, *tone: Tensor) -> tuple[Tensor, Tensor]:
     """The reflectance of a row of cells, and the ratio of it to the planes."""
     reflectance, ratio = divide(planes * (1 / white), Tone(gain, *tone), gain)
-    return reflectance[0].transpose(0, 1), ratio
+    return reflectance.view(3, -1, CELL**2).transpose(0, 1), ratio
 
 
 def _restore(
@@ -95,7 +95,7 @@ def main() -> None:
     _export("expose", _Stage(stages.expose, model.illumination), inputs, {})
     inputs = {"gain": gain, "rows": torch.rand(24), "columns": torch.rand(40)}
     _export("gain", _Stage(_gain), inputs, {"rows": [0], "columns": [0]})
-    planes, gain = (1 + torch.rand(1, count, CHUNK, CELL**2) for count in (3, 1))
+    planes, gain = (1 + torch.rand(1, count, 1, CHUNK * CELL**2) for count in (3, 1))
     inputs = {"planes": planes, "gain": gain, "white": white, **tone}
     _export("divide", _Stage(_divide), inputs, {})
     inputs = {"cells": torch.rand(1, 24, 40, 3 * CELL**2), "ratios": torch.rand(1, 1, 24, 40)}

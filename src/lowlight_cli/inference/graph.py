@@ -53,10 +53,21 @@ class Graph:
         self._model = _core.compile_model(steps.build(), "CPU", settings)
         self._own = threading.local()
 
-    def __call__(self, *inputs: np.ndarray, into: np.ndarray | None = None) -> Sequence[np.ndarray]:
-        """The outputs, valid until this thread's next call. The first may be written `into`."""
+    @property
+    def _request(self) -> ov.InferRequest:
         if not hasattr(self._own, "request"):
             self._own.request = self._model.create_infer_request()
-        if into is not None:
-            self._own.request.set_output_tensor(0, ov.Tensor(into, shared_memory=True))
-        return tuple(self._own.request.infer(inputs, True, True).values())
+        return self._own.request
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        """The outputs, valid until this thread's next call."""
+        return list(self._request.infer(inputs, share_inputs=True, share_outputs=True).values())
+
+    def buffers(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """This thread's inputs and outputs, for `run`: in a loop, that is quicker than a call."""
+        ports = self._request.input_tensors, self._request.output_tensors
+        inputs, outputs = ([tensor.data for tensor in tensors] for tensors in ports)
+        return inputs, outputs
+
+    def run(self) -> None:
+        self._request.infer(share_outputs=True)

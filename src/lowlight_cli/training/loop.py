@@ -64,6 +64,7 @@ def _batches(phase: Phase, seed: int, position: Position) -> Iterator[Sequence[T
             torch.randperm(len(examples[0]), device=examples[0].device) for _ in range(ECHOES)
         ]
         for chosen in torch.cat(orders).view(steps * ECHOES, -1)[used:]:
+            torch.manual_seed(hash((seed, position.phase, draw, position.step)))  # for dropout
             yield [tensor[chosen] for tensor in examples]
 
 

@@ -41,7 +41,11 @@ _STALE = {
     (b"\xe2", b"FPXR"): "embedded preview",
     (b"\xeb", b"JP"): "content credentials",
 }
-_SAMPLING = {(2, 1): "422", (2, 2): "420"}
+_SAMPLING = {
+    (1, 1): cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+    (2, 1): cv2.IMWRITE_JPEG_SAMPLING_FACTOR_422,
+    (2, 2): cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420,
+}
 _REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -231,14 +235,11 @@ def _joined(segments: list[Segment]) -> bytes:
 
 
 def encode(photo: Photo, quality: int | None) -> bytes:
-    from imagecodecs import jpeg8_encode  # twice as quick as OpenCV's
-
-    encoded = jpeg8_encode(
-        np.ascontiguousarray(photo.pixels),
-        quality or DEFAULT_QUALITY,
-        subsampling=_SAMPLING.get(photo.chroma_step, "444"),
-    )
-    picture = memoryview(encoded)[4 + int.from_bytes(encoded[4:6]) :]  # past its JFIF segment
+    sampling = _SAMPLING.get(photo.chroma_step, _SAMPLING[1, 1])
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality or DEFAULT_QUALITY]
+    options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
+    encoded = opencv.encode(".jpg", photo.pixels, options)
+    picture = encoded[4 + int.from_bytes(encoded[4:6]) :]  # past OpenCV's own JFIF segment
     head = START + _joined(_header_segments(photo))
     others = [encode(view, quality) for view in photo.other_views]
     if others:
