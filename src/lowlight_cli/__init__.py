@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> object:
-    # Imported on first use, so that `lowlight --help` does not wait for torch.
+    # Imported on first use, so that `lowlight --help` does not wait for NumPy and OpenVINO.
     if name == "Enhancer":
         from lowlight_cli.enhancer import Enhancer
 

@@ -64,3 +64,13 @@ def test_enhancing_on_the_cpu_imports_neither_torch_nor_telemetry(studio, tmp_pa
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "openvino" in imported
     assert [name for name in imported if name == "torch" or "telemetry" in name] == []
+
+
+@pytest.mark.parametrize("white", [np.uint8(255), np.uint16(65535)])
+def test_levels_are_rounded_once_and_do_not_wrap(white):
+    photo = NIGHT.astype(white.dtype) * (white // 255)
+    photo[-8:] = white
+    enhancer = Enhancer(denoise=0, device="cpu")
+    enhanced, exact = enhancer(photo), enhancer(photo / np.float32(white))
+    assert (enhanced[-8:] == white).all()
+    assert abs((enhanced - exact.astype(float) * white).mean()) < 0.1

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Loads at the first photo worth reading, so that a refusal does not wait for torch."""
+    """Loads at the first photo worth reading, so that a refusal does not wait for it."""
 
     def __init__(self, make_enhancer: Callable[[], "Enhancer"]) -> None:
         self._make_enhancer = make_enhancer

@@ -1,1 +1,1 @@
-"""Running the model on a photo of any size: device, precision, analysis and tiles."""
+"""Running the model on a photo of any size: analysis, tiles, devices and runtimes."""

@@ -11,7 +11,7 @@ from lowlight_cli.model.hourglass import Hourglass
 @dataclass(frozen=True)
 class DenoiserConfig:
     widths: tuple[int, ...] = (32, 32, 48)
-    depths: tuple[int, ...] = (1, 1, 1, 1, 1)
+    depths: tuple[int, ...] = (0, 1, 1, 1, 1)
 
 
 class Denoiser(nn.Module):

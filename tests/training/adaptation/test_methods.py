@@ -95,7 +95,7 @@ def test_one_pair_is_fitted_cautiously_repeatably_and_claims_no_gain(base, studi
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_fits_what_the_processor_does(base, studio):
     pairs = evidence(studio, references=0.6 * stack(studio.bright, SEEN))
-    on_gpu = fit_scene(base, pairs, torch.device("cuda"))
+    on_gpu = fit_scene(base, pairs, "cuda")
     assert on_gpu.gain == pytest.approx(fit_scene(base, pairs).gain, abs=0.3)
 
 

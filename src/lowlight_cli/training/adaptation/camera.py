@@ -52,13 +52,13 @@ def measure_black(photos: Tensor, locations: Tensor) -> Tensor:
     if len(by_place) > 1:
         doubt = doubt.minimum(2 * spread / len(by_place))
     haze = UNSEEN_HAZE * (luma(cells).mean((1, 2, 3)).median() - lowest)
+    # Taking off too much crushes shadows, while the head itself removes a little that is left.
+    haze = haze.clamp(min=LEVEL * min(1.5, 10 / len(by_place)))
     light = lower_half - floors + 0.1 * LEVEL
     guesses = floors - (levels - lowest + doubt + haze) * light / luma(light)
     weights = ((lowest - levels) / (LEVEL + spread)).softmax(0)
     black = (weights * guesses).sum(0, keepdim=True).minimum(floors.amin(0, keepdim=True))
-    # Taking off too much crushes shadows, while the head itself removes a little that is left.
-    margin = (LEVEL * min(1.5, 4 / len(by_place)) - haze).clamp(min=0)
-    return _worth_taking_off((black - margin).clamp(min=0))
+    return _worth_taking_off(black.clamp(min=0))
 
 
 def _worth_taking_off(black: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from lowlight_cli.model.tone import luma
 from lowlight_cli.training.simulator import Taste
 
 # Exposure, contrast, saturation and three balances: how far tastes differ, and how far places do.
-BETWEEN_TASTES = torch.tensor([0.35, 0.1, 0.12, 0.03, 0.03, 0.03])
+BETWEEN_TASTES = torch.tensor([0.2, 0.06, 0.12, 0.015, 0.015, 0.015])
 BETWEEN_PLACES = torch.tensor([0.2, 0.2, 0.4, 0.12, 0.05, 0.18])
 EVEN, UNEVEN = 0.12, 0.32  # standard deviations of exposure within a set
 
