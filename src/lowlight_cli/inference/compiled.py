@@ -6,7 +6,7 @@ OpenVINO fuses per-pixel arithmetic that takes torch dozens of passes, and impor
 import json
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
@@ -59,16 +59,22 @@ class Compiled:
             lambda: Graph("expose", workers, under(ILLUMINATION, weights.arrays))
         )
         self._gain = _shared(lambda: Graph("gain", workers, {}))
-        self._divide = _shared(lambda dtype: Graph("divide", workers, _white(dtype), takes=dtype))
         self._restore = _shared(restore)
         self._own = threading.local()
 
     def preparations(self) -> list[Callable[[], object]]:
         """What nearly every photo needs compiled, and can have before the first is read."""
-        return [self._expose, self._gain, lambda: self._divide(np.dtype(np.uint8))]
+        return [self._expose, self._gain, partial(self._divide, np.dtype(np.uint8))]
 
     def expose(self, thumbnail: np.ndarray, stops: float) -> list[np.ndarray]:
         return [found.copy() for found in self._expose()(thumbnail, np.array(stops, np.float32))]
+
+    def _divide(self, dtype: np.dtype) -> Graph:
+        """Each thread has its own: a shared one runs on another core, away from the chunk."""
+        graphs: dict[np.dtype, Graph] = vars(self._own).setdefault("graphs", {})
+        if dtype not in graphs:
+            graphs[dtype] = Graph("divide", 1, _white(dtype), takes=dtype)
+        return graphs[dtype]
 
     def _room_for(self, count: int) -> np.ndarray:
         """This thread's buffer of cells. A new one for each tile would cost its page faults."""

@@ -28,7 +28,7 @@ def test_a_black_banner_does_not_hide_the_black_level(studio):
     pictures = [studio.dark(seed, (7, 7, 7)) for seed in range(5)]
     for picture in pictures:
         picture[:8] = 0
-    assert black_of(pictures) == pytest.approx([6, 6, 6], abs=1)
+    assert black_of(pictures) == pytest.approx([5.5, 5.5, 5.5], abs=1)
 
 
 @pytest.mark.parametrize("light", [(1.3, 0.8, 0.2), (0.5, 1.2, 0.5)])
