@@ -41,7 +41,8 @@ def test_tiles_cover_the_frame_once_and_never_see_a_result(height, width, side, 
 @given(st.integers(0, 2**31), st.sampled_from([np.uint8, np.uint16]))
 def test_the_quick_conversions_are_exact(seed, dtype):
     pixels = np.random.default_rng(seed).integers(0, np.iinfo(dtype).max, (16, 48, 3), dtype, True)
-    cells = cell_by_cell(pixels).transpose(0, 2, 1).reshape(4, 12, 48)
+    planes = pixels.transpose(2, 0, 1).copy()
+    cells = np.concatenate([cell_by_cell(plane).reshape(4, 12, 16) for plane in planes], 2)
     assert np.allclose(cells / np.iinfo(dtype).max, to_cells(to_tensor(pixels))[0].numpy())
     assert np.array_equal(from_cells(cells), pixels)
 

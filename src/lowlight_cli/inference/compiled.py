@@ -90,15 +90,15 @@ class Compiled:
         (planes, its_gain, *its_tone), (divided, ratio) = divide.buffers()
         for buffer, value in zip([planes, its_gain, *its_tone], [0, 1, *tone], strict=True):
             buffer[...] = value
-        planes, its_gain = planes.reshape(3, CHUNK, -1), its_gain.reshape(CHUNK, -1, 1)
+        buffers = *planes.reshape(3, -1), its_gain.reshape(-1)
         cells = self._room_for(gain.size // CELL**2)
         ratios = np.empty(len(cells), np.float32)
         done, rows = 0, CELL * (CHUNK * CELL // len(tile.columns))
         for top in range(0, len(tile.rows), rows):
-            band = cell_by_cell(tile.pixels[top : top + rows])
-            count = len(band)
-            cv2.split(band, list(planes[:, :count]))
-            its_gain[:count] = cell_by_cell(gain[top : top + rows])
+            band = *cv2.split(tile.pixels[top : top + rows]), gain[top : top + rows]
+            for buffer, plane in zip(buffers, band, strict=True):
+                buffer[: plane.size] = cell_by_cell(plane)
+            count = band[0].size // CELL**2
             divide.run()
             cells[done : done + count] = divided[:count]
             ratios[done : done + count] = ratio[0, 1, 0, :: CELL**2][:count]

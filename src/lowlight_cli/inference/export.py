@@ -22,7 +22,7 @@ from lowlight_cli.settings import Mode
 
 
 def _gain(gain: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    return Tone.neutral(gain).gain_at(rows, columns)[0, 0, :, :, None]
+    return Tone.neutral(gain).gain_at(rows, columns)[0, 0]
 
 
 def _divide(planes: Tensor, gain: Tensor, white: Tensor, *tone: Tensor) -> tuple[Tensor, Tensor]:

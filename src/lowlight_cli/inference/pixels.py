@@ -35,21 +35,14 @@ def averaged(pixels: np.ndarray, side: int) -> np.ndarray:
     return as_planes(small / white_level(pixels.dtype))
 
 
-def _in_runs(array: np.ndarray, length: int) -> np.ndarray:
-    """Each run of this many values as one item, which NumPy copies many times quicker."""
-    return array.reshape(len(array), -1).view(f"V{length * array.itemsize}")
-
-
-def cell_by_cell(pixels: np.ndarray) -> np.ndarray:
-    """The pixels of one cell after those of another, in the shape cells, 16, channels."""
-    channels = pixels.shape[2]
-    runs = _in_runs(pixels, channels * CELL).reshape(len(pixels) // CELL, CELL, -1)
-    ordered = np.ascontiguousarray(runs.transpose(0, 2, 1)).view(pixels.dtype)
-    return ordered.reshape(-1, CELL**2, channels)
+def cell_by_cell(plane: np.ndarray) -> np.ndarray:
+    """The values of one cell after those of another. A cell's rows move as 32-bit words."""
+    words = plane.view(np.int32).reshape(len(plane), -1, plane.itemsize)
+    return cv2.merge([words[row::CELL] for row in range(CELL)]).view(plane.dtype).reshape(-1)
 
 
 def from_cells(cells: np.ndarray) -> np.ndarray:
     """The picture in an array of the shape H / 4, W / 4, 48: see `model.cells`."""
-    runs = _in_runs(cells, CELL).reshape(*cells.shape[:2], 3, CELL)
-    planes = np.ascontiguousarray(runs.transpose(2, 0, 3, 1)).view(cells.dtype)
+    rows = cells.view(f"V{CELL * cells.itemsize}").reshape(*cells.shape[:2], 3, CELL)
+    planes = np.ascontiguousarray(rows.transpose(2, 0, 3, 1)).view(cells.dtype)
     return cv2.merge(list(planes.reshape(3, CELL * len(cells), -1)))

@@ -24,6 +24,10 @@ def test_a_healthy_camera_has_no_black_level(studio):
     assert not black_of(studio.dark(seed) for seed in range(5)).any()
 
 
+def test_a_small_offset_in_nearly_well_exposed_photos_is_left_to_the_head(studio):
+    assert not black_of(0.6 * studio.bright(seed) + 7 / 255 for seed in range(10)).any()
+
+
 def test_a_black_banner_does_not_hide_the_black_level(studio):
     pictures = [studio.dark(seed, (7, 7, 7)) for seed in range(5)]
     for picture in pictures:

@@ -14,6 +14,7 @@ LEVEL = 1 / 255
 ORDINARY_BLACK = 2.5 * LEVEL  # the default head expects a neutral floor up to this
 VISIBLE_CAST = 1.5 * LEVEL
 UNSEEN_HAZE = 0.05  # of the photos' mean: ordinary shadows are about this far from black
+MARGIN = 1.5  # levels: how far from black the darkest thing of a few places may be
 THUMBNAIL_AVERAGING = 7  # a thumbnail's pixel is the mean of some 50 of the photo's
 
 
@@ -53,16 +54,18 @@ def measure_black(photos: Tensor, locations: Tensor) -> Tensor:
         doubt = doubt.minimum(2 * spread / len(by_place))
     haze = UNSEEN_HAZE * (luma(cells).mean((1, 2, 3)).median() - lowest)
     # Taking off too much crushes shadows, while the head itself removes a little that is left.
-    haze = haze.clamp(min=LEVEL * min(1.5, 10 / len(by_place)))
+    margin = haze.clamp(min=LEVEL * min(MARGIN, 10 / len(by_place)))
     light = lower_half - floors + 0.1 * LEVEL
-    guesses = floors - (levels - lowest + doubt + haze) * light / luma(light)
+    guesses = floors - (levels - lowest + doubt + margin) * light / luma(light)
     weights = ((lowest - levels) / (LEVEL + spread)).softmax(0)
     black = (weights * guesses).sum(0, keepdim=True).minimum(floors.amin(0, keepdim=True))
-    return _worth_taking_off(black.clamp(min=0))
+    return _worth_taking_off(black.clamp(min=0), haze)
 
 
-def _worth_taking_off(black: Tensor) -> Tensor:
+def _worth_taking_off(black: Tensor, haze: Tensor) -> Tensor:
     if luma(black) > MAX_BLACK:  # haze or a lit wall: nothing in the folder is black
+        return torch.zeros_like(black)
+    if black.max() < 3 * haze:  # in photos this light, the guess errs by more than the head does
         return torch.zeros_like(black)
     if black.max() >= ORDINARY_BLACK:
         return black

@@ -64,7 +64,7 @@ def _outcome(base: Illumination, evidence: Evidence, adaptation: Adaptation) -> 
         yield "The camera is fixed: its background is now steadier when something passes."
     if adaptation.gain is not None:
         yield f"Held-out pairs came {adaptation.gain:.1f} dB closer to their references."
-    if adaptation.share and adaptation.locations == 1 and evidence.kind == Kind.PAIRS:
+    if adaptation.share and adaptation.locations == 1:
         yield "One place says little about others, so the change is cautious; add more places."
 
 

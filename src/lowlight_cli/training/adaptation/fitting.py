@@ -134,8 +134,8 @@ def fit_head(base: Illumination, task: Task) -> Fit:
 
     budget, parts = step_budget(count), folds(task.locations)
     marks = [budget >> halvings for halvings in reversed(range(CHECKPOINTS))]
-    # One place's references say nothing about others, so the head goes half way at most.
-    shares = SHARES if len(task.locations.unique()) > 1 or not task.real else SHARES[:2]
+    # Scores from a single place say nothing about others, so the head goes half way at most.
+    shares = SHARES if len(task.locations.unique()) > 1 else SHARES[:2]
     scores = torch.empty(len(marks), len(shares), count)
     means = default.new_zeros(len(marks), len(default))
     start = copy.deepcopy(base.initialisation).to(device)
