@@ -142,12 +142,12 @@ def enhance_rows(options: argparse.Namespace, out: Path) -> Iterator[str]:
 
 def array_rows(options: argparse.Namespace) -> Iterator[str]:
     network = baseline.Baseline().eval()
-    for case, size in (("small", "0.3 MP"), ("jpg", "13 MP")):
+    for case, size, repeats in (("small", "0.3 MP", 15), ("jpg", "13 MP", 3)):
         photo = read_rgb(options.inputs / case / "photo.jpg")
-        theirs = Timing(seconds_of(lambda p=photo: baseline.enhance(network, p), 3))
+        theirs = Timing(seconds_of(lambda p=photo: baseline.enhance(network, p), repeats))
         for mode in options.modes:
             enhancer = Enhancer(mode=mode, device=options.device)
-            ours = Timing(seconds_of(lambda e=enhancer, p=photo: e(p), 3))
+            ours = Timing(seconds_of(lambda e=enhancer, p=photo: e(p), repeats))
             floor = photo[..., 0].size * multiply_adds(mode) / convolution_rate() / usable_cores()
             title = f"`Enhancer`, `{mode}`, {size} array, warm"
             yield row(title, ours, floor if options.device == "cpu" else None, theirs)

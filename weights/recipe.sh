@@ -9,10 +9,10 @@ illumination=("${shared[@]}" --dataset "$work/sice" --only illumination --batch 
 restorer=("${shared[@]}" --dataset "$data/polyu" --only restorer --batch 32)
 
 python benchmarks/pair_exposures.py "$data/sice" "$work/sice"
-lowlight learn "${illumination[@]}" --steps 15000 --out "$work/first"
-lowlight learn "${illumination[@]}" --steps 13000 --seed 1 --weights "$work/first" --out "$work/second"
-python benchmarks/average_weights.py "$work/mean" "$work/first" "$work/second"
-lowlight learn "${restorer[@]}" --steps 62000 --weights "$work/mean" --out "$work/fast"
-lowlight learn "${restorer[@]}" --steps 22000 --weights "$work/fast" --mode best \
+lowlight learn "${illumination[@]}" --steps 7000 --out "$work/first"
+lowlight learn "${illumination[@]}" --steps 14000 --seed 2 --weights "$work/first" --out "$work/second"
+lowlight learn "${illumination[@]}" --steps 24000 --seed 4 --weights "$work/second" --out "$work/third"
+lowlight learn "${restorer[@]}" --steps 163000 --weights "$work/third" --out "$work/fast"
+lowlight learn "${restorer[@]}" --steps 56000 --weights "$work/fast" --mode best \
   --out weights/base.safetensors --overwrite
 python benchmarks/built_in_scenes.py --lol "$data/LOL" --fivek "$data/fivek"

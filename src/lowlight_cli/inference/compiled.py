@@ -21,7 +21,8 @@ from lowlight_cli.model.stored import ILLUMINATION, StoredWeights
 from lowlight_cli.settings import Mode
 
 CHUNK = 4100  # cells divided at a time: they fit the cache, and at a power of two would collide
-SHAPES_KEPT = 4  # a restorer is compiled for one shape of tile, and holds on to its buffers
+# A restorer is compiled for one shape of tile, and holds on to its buffers; FIDE's are large.
+SHAPES_KEPT = {None: 4, Mode.FAST: 4, Mode.BEST: 2}
 
 
 def covers(weights: StoredWeights, mode: Mode | None) -> bool:
@@ -31,9 +32,9 @@ def covers(weights: StoredWeights, mode: Mode | None) -> bool:
     return bool(ours["widths"] == theirs["widths"] and same_restorer)
 
 
-def _shared(make: Callable[..., Graph]) -> Callable[..., Graph]:
+def _shared(make: Callable[..., Graph], kept: int = 1) -> Callable[..., Graph]:
     """A cache under a lock: threads that want one graph wait for it, and do not each compile it."""
-    cached, lock = lru_cache(SHAPES_KEPT)(make), threading.Lock()
+    cached, lock = lru_cache(kept)(make), threading.Lock()
 
     def get(*key: object) -> Graph:
         with lock:
@@ -59,7 +60,7 @@ class Compiled:
             lambda: Graph("expose", workers, under(ILLUMINATION, weights.arrays))
         )
         self._gain = _shared(lambda: Graph("gain", workers, {}))
-        self._restore = _shared(restore)
+        self._restore = _shared(restore, SHAPES_KEPT[mode])
         self._own = threading.local()
 
     def preparations(self) -> list[Callable[[], object]]:
