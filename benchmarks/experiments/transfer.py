@@ -37,7 +37,7 @@ def encoded(network: Illumination, pairs: Tensor) -> Encoded:
 @torch.no_grad()
 def score(head: Decoder, examples: Encoded) -> float:
     features, dark, reference = examples
-    return losses.psnr(divide(dark, head(features))[0], reference).clamp(max=35).mean().item()
+    return losses.capped_psnr(divide(dark, head(features))[0], reference).mean().item()
 
 
 def step(head: Decoder, optimiser: torch.optim.Optimizer, examples: Encoded) -> None:

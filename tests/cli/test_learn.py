@@ -53,6 +53,7 @@ def test_learned_weights_enhance_and_no_test_photo_was_read(train, tmp_path):
     assert (run.code, run.out.strip()) == (0, str(tmp_path / "w"))
     assert "passed over" not in run.err
     assert "warm-up, step 2: set" in run.err
+    assert "bilevel training, step 1: set" in run.err
     assert list(scores(tmp_path / "w")) == [
         "warm-up",
         "bilevel training",
@@ -89,7 +90,11 @@ def test_methods_differ_but_share_the_warm_up_and_its_batch_statistics(train, tm
 def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     train("whole", "--steps", 16)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    for kill_at, options in (("warm-up, step 3", ()), ("restorer, step 6", ("--resume",))):
+    for kill_at, options in (
+        ("warm-up, step 3", ()),
+        ("bilevel training, step 1", ("--resume",)),
+        ("restorer, step 6", ("--resume",)),
+    ):
 
         def die(message, kill_at=kill_at):
             if message.startswith(kill_at):

@@ -6,7 +6,7 @@ OpenVINO fuses per-pixel arithmetic that takes torch dozens of passes, and impor
 import json
 import threading
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -63,9 +63,13 @@ class Compiled:
         self._restore = _shared(restore, SHAPES_KEPT[mode])
         self._own = threading.local()
 
-    def preparations(self) -> list[Callable[[], object]]:
-        """What nearly every photo needs compiled, and can have before the first is read."""
-        return [self._expose, self._gain, partial(self._divide, np.dtype(np.uint8))]
+    def prepare_to_expose(self) -> None:
+        self._expose()
+
+    def prepare_to_render(self) -> None:
+        """Compile what nearly every photo needs, whatever its size."""
+        self._gain()
+        self._divide(np.dtype(np.uint8))
 
     def expose(self, thumbnail: np.ndarray, stops: float) -> list[np.ndarray]:
         return [found.copy() for found in self._expose()(thumbnail, np.array(stops, np.float32))]

@@ -45,8 +45,10 @@ class Engine:
         # it has its own on a CPU, and cuDNN plans each convolution anew for every thread.
         self._pool = ThreadPoolExecutor(self.workers, "tile")
         self._torch_thread = ThreadPoolExecutor(1, "torch")
-        for prepare in self._compiled.preparations() if self._compiled else ():
-            self._pool.submit(prepare)
+        if self._compiled:  # while the first photo is read
+            self._pool.submit(self._compiled.prepare_to_expose)
+            if device == "cpu":
+                self._pool.submit(self._compiled.prepare_to_render)
 
     @cached_property
     def _eager(self) -> "Eager":

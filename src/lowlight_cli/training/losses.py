@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from lowlight_cli.model.tone import Tone, divide, luma, pixel_centres
 
+GOOD_ENOUGH = 35  # dB; beyond it a gain is invisible, and would drown the rest
+
 
 def distance(picture: Tensor, reference: Tensor) -> Tensor:
     """BL Eq. 10 and 12, FIDE Eq. 5: the L2 distance, as the mean of each picture's RMS error.
@@ -18,6 +20,11 @@ def distance(picture: Tensor, reference: Tensor) -> Tensor:
 def psnr(picture: Tensor, reference: Tensor) -> Tensor:
     """Of each picture, in dB, up to 50."""
     return -10 * ((picture.clamp(0, 1) - reference).square().mean((1, 2, 3)) + 1e-5).log10()
+
+
+def capped_psnr(picture: Tensor, reference: Tensor) -> Tensor:
+    """The score of a head on each picture."""
+    return psnr(picture, reference).clamp(max=GOOD_ENOUGH)
 
 
 def _spread(values: Tensor) -> Tensor:

@@ -91,8 +91,7 @@ def illumination_phases(
         scores = {}
         for name, (dark, reference) in examples().items():
             reflectance, _ = divide(dark, decoder(illumination.encoder(dark)))
-            # Capped, or the photos that are rightly left alone would drown the rest.
-            scores[name] = losses.psnr(reflectance, reference).clamp(max=35).mean().item()
+            scores[name] = losses.capped_psnr(reflectance, reference).mean().item()
         return scores
 
     def mixed(steps: int) -> Sequence[Tensor]:

@@ -19,7 +19,7 @@ from lowlight_cli.training.adaptation.directions import safe_directions
 from lowlight_cli.training.adaptation.examples import Examples, joined
 from lowlight_cli.training.adaptation.objective import drift, scene_loss
 from lowlight_cli.training.adaptation.places import folds
-from lowlight_cli.training.losses import psnr
+from lowlight_cli.training.losses import GOOD_ENOUGH, capped_psnr
 
 BATCH, ANCHOR_BATCH = 10, 2
 CHECKPOINTS = 4
@@ -29,7 +29,6 @@ EXPOSURE_RATES, RATES = (0.01, 0.02, 0.12), (0.015, 0.02, 0.01)  # along the saf
 MANY, FREE_RATE = 40, 1e-3  # from this many photos on, every weight of the decoder is fitted too
 ANCHOR_WEIGHT = 0.5
 TOLERANCES = (0.008, 0.06)  # RMS, for well-exposed photos and night scenes
-GOOD_ENOUGH = 35  # dB; beyond it a gain is invisible, and would drown the rest
 LEAST_GAIN = 0.1  # dB
 CAUTION = 0.5  # standard errors
 
@@ -57,7 +56,7 @@ def step_budget(photos: int) -> int:
 
 @torch.no_grad()
 def score(head: Decoder, examples: Examples) -> Tensor:
-    return psnr(examples.rendered(head), examples.wanted).clamp(max=GOOD_ENOUGH).cpu()
+    return capped_psnr(examples.rendered(head), examples.wanted).cpu()
 
 
 def is_gain(gains: Tensor, locations: Tensor) -> bool:
