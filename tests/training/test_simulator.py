@@ -11,9 +11,10 @@ from skimage.metrics import structural_similarity
 
 from lowlight_cli.inference.arrays import thumbnail, to_bytes, to_tensor
 from lowlight_cli.model.tone import luma
-from lowlight_cli.training.batches import crop, match_exposure
+from lowlight_cli.training.batches import crop, match_exposure, simulated_patches
+from lowlight_cli.training.corpus import PLATE, Shots
 from lowlight_cli.training.losses import structure_loss
-from lowlight_cli.training.sensor import Camera, Dice, add_noise, compress
+from lowlight_cli.training.sensor import Camera, Dice, add_noise, compress, specks
 from lowlight_cli.training.simulator import night, photograph, simulate_thumbnails, underexpose
 
 PHOTO = data.astronaut()
@@ -69,6 +70,25 @@ def test_noise_ranges_from_white_to_strongly_correlated():
     noise = add_noise(torch.full((64, 3, 64, 64), 0.1), torch.tensor(5.0)) - 0.1
     alike = (noise[..., 1:] * noise[..., :-1]).mean((1, 2, 3)) / noise.square().mean((1, 2, 3))
     assert alike.min() < 0.15 < 0.7 < alike.max()
+
+
+@given(seeds)
+def test_specks_are_sparse_and_mostly_faint(seed):
+    torch.manual_seed(seed)
+    density, sharp = torch.full((2, 1, 1, 1), 0.01), torch.full((2, 1, 1, 1), 0.1)
+    points = specks(Dice(2, CLEAN.device), (128, 128), density, sharp)
+    heights = points[points > 0.01]
+    assert len(heights) / points.numel() == pytest.approx(0.01, rel=0.2)
+    assert heights.median() < 0.15 < 0.4 < heights.max() <= 1
+
+
+def test_some_patches_are_a_night_sky_with_more_noise_than_picture():
+    torch.manual_seed(0)
+    plates = (255 * thumbnail(PHOTO, PLATE)).byte()
+    noisy, _, clean = simulated_patches(Shots(CLEAN, plates, torch.zeros(1)), 48)
+    drowned = (noisy - clean).std((1, 2, 3)) > clean.std((1, 2, 3))
+    assert noisy.isfinite().all()
+    assert 0 < (drowned & (means(clean) < 0.1)).sum() < 12
 
 
 @pytest.mark.parametrize(("quality", "subsample"), [(75, True), (90, False)])

@@ -180,15 +180,21 @@ def simulated_patches(shots: Shots, count: int) -> tuple[Tensor, Tensor, Tensor]
     # Enlarged, a plate is as soft as a full-size photo is at 100%.
     enlarged = crop(plates, PATCH, PATCH / PLATE * dice.uniform(0.35, 0.9))
     clean = torch.where(dice.chance(0.35), enlarged, crop(plates, PATCH))
-    camera, wanted = Camera.draw(dice), mean_luma(clean)
-    dimming = dice.log_uniform(0.045, 0.7)
+    camera, dimming = Camera.draw(dice), dice.log_uniform(0.045, 0.7)
     shade = torch.where(dice.chance(0.2), dice.uniform(0.1, 0.6), 1)  # a night scene's shadows
-    wanted, signal_to_noise = wanted * shade, dice.log_uniform(7, 110) * (dimming * shade) ** 0.5
-    signal_to_noise = torch.where(
-        dice.chance(0.1), 1000, signal_to_noise
-    )  # section 5.4's clean pairs
-    dark, exact = photograph(clean, camera, wanted * dimming, signal_to_noise)
-    tone = _plausible_tone(exact, wanted, camera.black.clamp(min=0) * dice.uniform(0.7, 1.1))
+    signal_to_noise = dice.log_uniform(7, 110) * (dimming * shade) ** 0.5
+    signal_to_noise = torch.where(dice.chance(0.1), 1000, signal_to_noise)  # section 5.4
+
+    # A night sky: a level or so of light, often on a raised black, under as much read noise.
+    sky, levels = dice.chance(0.15), dice.log_uniform(0.2, 3)
+    mean = torch.where(sky, levels / 255, mean_luma(clean) * shade * dimming)
+    signal_to_noise = torch.where(sky, levels / dice.log_uniform(0.5, 2), signal_to_noise)
+    camera = replace(camera, black=camera.black + sky * dice.uniform(-2, 6).clamp(min=0) / 255)
+
+    dark, exact = photograph(clean, camera, mean, signal_to_noise)
+    black = camera.black.clamp(min=0) * dice.uniform(0.7, 1.1)
+    tone = _plausible_tone(exact, mean / dimming, black)
+    tone = replace(tone, gain=torch.where(sky, dice.log_uniform(3, 24), tone.gain))
     return *_divided(dark, tone), divide(exact, tone)[0].clamp(0, 1)
 
 

@@ -25,6 +25,7 @@ CHROMA_STEPS = (
     24, 26, 56, 99, 99, 99, 99, 99, 47, 66, 99, 99, 99, 99, 99, 99, *[99] * 32,
 )
 # fmt: on
+NEARLY_BLACK = 4  # a ratio of signal to noise
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,18 @@ def _grain(dice: Dice, channels: int, size: torch.Size, blur: Tensor) -> Tensor:
     return noise / noise.square().mean((1, 2, 3), keepdim=True).sqrt()
 
 
+def specks(dice: Dice, size: torch.Size, density: Tensor, blur: Tensor) -> Tensor:
+    """Scattered points of `blur` pixels' radius, in each channel apart. Most are far below 1."""
+    rank = torch.rand(dice.count, 3, *size, device=dice.device) / density
+    points = (rank < 1) * (1 + 400 * rank) ** -0.4
+    offsets = torch.arange(-3, 4, device=dice.device)
+    line = torch.exp(-0.5 * (offsets / blur) ** 2).repeat_interleave(3, 0)
+    points = points.flatten(0, 1)
+    for kernel in (line, line.mT):
+        points = F.conv2d(points, kernel, padding="same", groups=len(kernel))
+    return points.unflatten(0, (-1, 3))
+
+
 def add_noise(light: Tensor, signal_to_noise: Tensor) -> Tensor:
     """Shot and read noise, from white grain to the blotches of demosaiced, smoothed JPEGs.
 
@@ -132,8 +145,11 @@ def add_noise(light: Tensor, signal_to_noise: Tensor) -> Tensor:
     rows = torch.randn(dice.count, 1, size[0], 1, device=dice.device)
     columns = torch.randn(dice.count, 1, 1, size[1], device=dice.device)
     lines = torch.where(dice.chance(0.6), rows, columns) * dice.chance(0.12) * dice.uniform(0, 0.5)
-    hot = torch.rand_like(light) < dice.chance(0.15) * dice.log_uniform(1e-5, 5e-4)
-    faults = lines + hot * 25 * torch.rand_like(light)
+    # Demosaicing spreads a hot pixel, and a camera's colour smoothing leaves it nearly white.
+    hot = specks(dice, size, dice.log_uniform(1e-4, 3e-3), dice.uniform(0.3, 0.9))
+    hot = torch.lerp(hot, hot.amax(1, keepdim=True), dice.uniform(0, 0.7))
+    long_exposure = dice.chance(0.15) | (signal_to_noise < NEARLY_BLACK) & dice.chance(0.7)
+    faults = lines + hot * long_exposure * dice.log_uniform(10, 40)
     return light + spread * (grey + colour - dice.uniform(0, 1) * luma(colour) + faults)
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lowlight_cli.model.tone import Tone, luma, pixel_centres
-from lowlight_cli.training.sensor import Camera, Dice, add_noise, store
+from lowlight_cli.training.sensor import NEARLY_BLACK, Camera, Dice, add_noise, specks, store
 
 WELL_EXPOSED = 0.5  # mean luma
 NIGHT_GAIN = 24  # the most that a night scene is lifted
@@ -171,6 +171,11 @@ def photograph(
     uneven = _patches_of_light(dice, clean.shape[2:], 3) * dice.uniform(0, 1) ** 2
     light = _unclipped(clean, camera, dice.chance(0.3) * dice.log_uniform(1, 60)) * uneven.exp()
     light = _dim(camera.tint(light), camera, mean)
+    # Stars and far lamps stand further above the noise than hot pixels do, and must stay.
+    stars = specks(dice, clean.shape[2:], dice.log_uniform(3e-5, 4e-4), dice.uniform(0.7, 1.3))
+    noise = light.mean((1, 2, 3), keepdim=True) / signal_to_noise
+    stars = stars.amax(1, keepdim=True) * _lamp_colour(dice).sqrt() * dice.log_uniform(150, 1500)
+    light = light + stars * noise * (signal_to_noise < NEARLY_BLACK) * dice.chance(0.2)
     grey = dice.chance(0.06)
     noisy, exact = (
         camera.respond(x) + camera.black for x in (add_noise(light, signal_to_noise), light)
