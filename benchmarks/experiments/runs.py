@@ -11,8 +11,9 @@ from lowlight_cli.model.weights import save_weights
 from lowlight_cli.settings import Method, Mode, Part
 from lowlight_cli.training.corpus import Corpus
 from lowlight_cli.training.learn import Recipe, learn
-from lowlight_cli.training.loop import Limit, Position, make_optimiser, run_phase
+from lowlight_cli.training.loop import Limit, Position, run_phase
 from lowlight_cli.training.phases import restorer_phases
+from lowlight_cli.training.soap import Soap
 
 SEEDS = (0, 1, 2)
 # A bilevel step takes the same pictures as an ordinary one and about 1.3 times the time.
@@ -54,6 +55,6 @@ def train_ablations(corpus: Corpus, held_out: Corpus, work: Path, names: Iterabl
         model.to(corpus.clean.plates.device, memory_format=torch.channels_last)
         smooth = name not in ("no-low-frequency-target", "single-shot")
         (phase,) = restorer_phases(model.restorer(Mode.BEST), corpus, held_out, 16, None, smooth)
-        optimiser, limit = make_optimiser(phase.parameters), Limit(FIDE_STEPS, float("inf"))
+        optimiser, limit = Soap(phase.parameters), Limit(FIDE_STEPS, float("inf"))
         scores = run_phase(phase, optimiser, limit, Position(), 0, lambda *_: None, lambda: None)
         save_weights(model, out, {"validation": scores})

@@ -60,7 +60,8 @@ def test_learned_weights_enhance_and_no_test_photo_was_read(train, tmp_path):
         "default head",
         "restorer",
     ]
-    assert Enhancer(weights=tmp_path / "w")(place(9) // 4).mean() > 70
+    dark = place(9) // 4
+    assert Enhancer(weights=tmp_path / "w")(dark).mean() > 2 * dark.mean()
 
 
 def test_training_improves_the_held_out_score(train, tmp_path):

@@ -16,8 +16,9 @@ from lowlight_cli.model.network import Model
 from lowlight_cli.model.weights import as_arrays, as_tensors, save_weights
 from lowlight_cli.settings import Method, Mode, Part
 from lowlight_cli.training.corpus import Corpus
-from lowlight_cli.training.loop import Limit, Position, make_optimiser, run_phase
+from lowlight_cli.training.loop import Limit, Position, run_phase
 from lowlight_cli.training.phases import Phase, illumination_phases, restorer_phases
+from lowlight_cli.training.soap import Soap
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,11 @@ def learn(
     model = start or Model()
     phases = plan(model, recipe, corpus, held_out)
     sizes = [len(shots.views) for shots in (*corpus.paired.values(), corpus.clean)]
-    identity = json.loads(json.dumps(asdict(recipe) | {"photos": sizes}))
+    identity = json.loads(json.dumps(asdict(recipe) | {"photos": sizes, "optimiser": "soap"}))
     position, saved, scores = Position(), Arrays(), {}
     if resume:
         saved, details = read_file(checkpoint_path(out), "checkpoint")
-        if changed := [key for key, value in identity.items() if details["run"][key] != value]:
+        if changed := [key for key, value in identity.items() if details["run"].get(key) != value]:
             raise UsageError(
                 f"{checkpoint_path(out)} is from a run with other {', '.join(changed)};"
                 " repeat that command with --resume, or start again with --overwrite"
@@ -112,22 +113,17 @@ def learn(
         position, scores = Position(**details["position"]), details["scores"]
 
     def train(phase: Phase) -> dict[str, float]:
-        optimiser = make_optimiser(phase.parameters)
+        optimiser = Soap(phase.parameters)
         if position.step == 0:
             phase.begin()
         else:
-            state = {}
-            for index, parameter in enumerate(phase.parameters):  # not all belong to the model
-                state[index] = as_tensors(under(f"optimiser.{index}.", saved))
-                parameter.data.copy_(state[index].pop("parameter"))
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-            _match_layouts(optimiser)
+            stored = as_tensors(under("optimiser.", saved))
+            for name, tensor in optimiser.state().items():
+                tensor.copy_(stored[name])
 
         def save() -> None:
             tensors = model.state_dict(prefix="model.") | {
-                f"optimiser.{index}.{name}": value
-                for index, state in optimiser.state_dict()["state"].items()
-                for name, value in (state | {"parameter": phase.parameters[index]}).items()
+                f"optimiser.{name}": tensor for name, tensor in optimiser.state().items()
             }
             details = {"run": identity, "position": asdict(position), "scores": scores}
             write_file(checkpoint_path(out), "checkpoint", as_arrays(tensors), details)
@@ -144,10 +140,3 @@ def learn(
     save_weights(model, out, {"recipe": asdict(recipe), "validation": scores})
     checkpoint_path(out).unlink(missing_ok=True)
     return scores
-
-
-def _match_layouts(optimiser: torch.optim.Optimizer) -> None:
-    """Files hold tensors row by row; the fused optimiser needs each in its parameter's layout."""
-    for parameter, state in optimiser.state.items():
-        for name in ("exp_avg", "exp_avg_sq"):
-            state[name] = torch.empty_like(parameter).copy_(state[name])

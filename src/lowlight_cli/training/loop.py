@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from lowlight_cli.errors import LowlightError
 from lowlight_cli.training.phases import Phase
 from lowlight_cli.training.replay import Replayed
+from lowlight_cli.training.soap import Soap
 
 STEPS_PER_DRAW = {"cpu": 4, "cuda": 32}  # a GPU simulates many pictures in the time of a few
 ECHOES = 2  # how often each drawn example is used
+LARGEST_GRADIENT = 0.5  # its norm
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 4  # in each phase
 
@@ -44,15 +46,6 @@ class Position:
         return min(1.0, max(self.step / limit.steps, self.seconds / limit.seconds))
 
 
-def make_optimiser(parameters: list[nn.Parameter]) -> torch.optim.AdamW:
-    device = parameters[0].device
-    rate = torch.zeros((), device=device)  # a tensor, so that a recorded step sees it change
-    on_gpu = device.type == "cuda"
-    return torch.optim.AdamW(
-        parameters, rate, (0.9, 0.99), weight_decay=0.05, fused=True, capturable=on_gpu
-    )
-
-
 def _batches(phase: Phase, seed: int, position: Position) -> Iterator[Sequence[Tensor]]:
     """Each draw has its own seed, so that a resumed run sees what an unbroken one would."""
     steps = STEPS_PER_DRAW[phase.parameters[0].device.type]
@@ -70,7 +63,7 @@ def _batches(phase: Phase, seed: int, position: Position) -> Iterator[Sequence[T
 
 def run_phase(
     phase: Phase,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Soap,
     limit: Limit,
     position: Position,
     seed: int,
@@ -80,10 +73,9 @@ def run_phase(
     """Train until the limit, moving `position` along. Returns the last validation scores."""
 
     def step(*examples: Tensor) -> None:
-        for parameter, gradient in zip(phase.parameters, phase.gradients(*examples), strict=True):
-            parameter.grad = torch.empty_like(parameter).copy_(gradient)  # in the same layout
-        nn.utils.clip_grad_norm_(phase.parameters, 0.5)
-        optimiser.step()
+        gradients = [gradient.detach() for gradient in phase.gradients(*examples)]
+        scale = (LARGEST_GRADIENT / nn.utils.get_total_norm(gradients)).clamp(max=1)
+        optimiser.step(scale * gradient for gradient in gradients)
 
     def set_batch_norm(gathering: bool) -> None:
         if phase.batch_norm is not None:
@@ -104,9 +96,10 @@ def run_phase(
     while (done := position.fraction(limit)) < 1:
         ramp = min(1, (position.step + 1) / min(200, limit.steps / 10))
         rate = phase.learning_rate * ramp * min(1, 0.01 + 1.5 * (1 - done))
-        optimiser.param_groups[0]["lr"].fill_(rate)
+        optimiser.rate.fill_(rate)
         advance(*next(batches))
         position.step, position.seconds = position.step + 1, time.monotonic() - started
+        optimiser.turn(position.step)
         now, scores = position.fraction(limit), None
         if int(VALIDATIONS * done) < int(VALIDATIONS * now) < VALIDATIONS:
             scores = validate()

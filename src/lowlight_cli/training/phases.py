@@ -98,11 +98,12 @@ def illumination_phases(
         return batches.mixed_thumbnails(corpus, steps * batch)
 
     # Data sets render alike photos differently. Told which one a pair is from, the head does not
-    # need the encoder to recognise the pair.
+    # need the encoder to recognise the pair. It is told half the time: the default head never is.
     styles = nn.Parameter(start[0].new_zeros(len(corpus.paired), SUMMARY))
 
     def styled(pairs: Tensor, origins: Tensor) -> Sequence[Tensor]:
-        loss = head_loss(illumination, pairs, STYLE_RATE * origins @ styles)(start)
+        told = origins * (torch.rand_like(origins) < 0.5)
+        loss = head_loss(illumination, pairs, STYLE_RATE * told @ styles)(start)
         return torch.autograd.grad(loss, [*encoder, *start, styles])
 
     def joint(pairs: Tensor, _: Tensor) -> Sequence[Tensor]:
@@ -128,7 +129,7 @@ def illumination_phases(
         Phase(
             "warm-up",
             0.75,
-            2e-3,
+            3e-3,
             [*both, styles],
             mixed,
             styled,

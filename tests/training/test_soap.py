@@ -1,0 +1,41 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from lowlight_cli.training.soap import LARGEST_STEP, Soap
+
+shapes = st.lists(st.integers(1, 5), max_size=4)
+
+
+def test_it_crosses_a_slanted_valley_that_adam_crawls_along():
+    torch.manual_seed(0)
+    axes = torch.linalg.qr(torch.randn(12, 12)).Q
+    inputs = torch.randn(200, 12) * torch.logspace(0, -1.5, 12) @ axes
+    wanted = torch.randn(12, 6) / 4
+    ours, theirs = (nn.Parameter(torch.zeros_like(wanted)) for _ in range(2))
+    soap, adam = Soap([ours]), torch.optim.Adam([theirs])
+    for step in range(1, 301):
+        adam.zero_grad()
+        batch = inputs[torch.randint(len(inputs), (16,))]
+        sum((batch @ (weight - wanted)).square().mean() for weight in (ours, theirs)).backward()
+        adam.param_groups[0]["lr"] = soap.rate.fill_(0.02 * (1 - step / 301)).item()
+        adam.step()
+        soap.step([ours.grad])
+        soap.turn(step)
+        ours.grad = None
+    assert (ours - wanted).norm() < 0.7 * (theirs - wanted).norm()
+
+
+@given(shapes, st.integers(-12, 3), st.integers(0, 2**31))
+def test_a_step_is_bounded_whatever_the_shape_and_the_gradient(shape, magnitude, seed):
+    torch.manual_seed(seed)
+    weight = nn.Parameter(torch.zeros(shape))
+    soap = Soap([weight])
+    soap.rate.fill_(0.01)
+    for step, size in enumerate([0, 10.0**magnitude, 0, 1, 10.0**magnitude], 1):
+        before = weight.detach().clone()
+        soap.step([size * torch.randn(shape)])
+        soap.turn(step)
+        assert (weight - before).square().mean().sqrt() <= 0.0101 * LARGEST_STEP
+    assert weight.count_nonzero() > 0
