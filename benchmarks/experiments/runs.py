@@ -16,8 +16,8 @@ from lowlight_cli.training.phases import restorer_phases
 from lowlight_cli.training.soap import Soap
 
 SEEDS = (0, 1, 2)
-# A bilevel step takes the same pictures as an ordinary one and about 1.3 times the time.
-STEPS = {Method.NAIVE: 1680, Method.BL: 1500, Method.RBL: 1500}
+# A bilevel step, 13% of a run's, takes about 1.3 times as long as an ordinary one.
+STEPS = {Method.NAIVE: 1560, Method.BL: 1500, Method.RBL: 1500}
 SINGLE_SET_STEPS = 800
 FIDE_STEPS = 1200
 ABLATIONS = {

@@ -136,3 +136,10 @@ def test_a_fixed_cameras_background_holds_still_while_a_bright_visitor_passes(ba
         255 * luma(results(m, later))[..., :64, :].mean((1, 2, 3)) for m in (base, fit.illumination)
     )
     assert np.ptp(after.numpy()) < max(2, np.ptp(before.numpy()) / 4)
+
+
+def test_a_look_learned_on_two_places_moves_the_head_half_way_at_most(base, studio):
+    dark = stack(studio.dark, [0, 0, 1, 1])
+    liked = 0.5 * stack(studio.bright, range(20, 28))
+    fit = fit_scene(base, Evidence(dark, noise_patches(studio.dark(0)), like=liked))
+    assert fit.locations == 2 and 0 < fit.share <= 0.5

@@ -27,6 +27,8 @@ MOST_OBSERVED = 500  # views that the directions are found from
 SHARES = (0.25, 0.5, 0.75, 1.0)  # of the way from the default head to a fitted one
 EXPOSURE_RATES, RATES = (0.01, 0.02, 0.12), (0.015, 0.02, 0.01)  # along the safe directions
 MANY, FREE_RATE = 40, 1e-3  # from this many photos on, every weight of the decoder is fitted too
+SEVERAL = 5  # from this many places of real pairs on, validation can vouch for the context layer
+CONTEXT_RATES = {"context.weight": 3e-3, "context.bias": 1e-2}
 ANCHOR_WEIGHT = 0.5
 TOLERANCES = (0.008, 0.06)  # RMS, for well-exposed photos and night scenes
 LEAST_GAIN = 0.1  # dB
@@ -89,11 +91,13 @@ def _descend(start: Decoder, task: Task, directions: Tensor, photos: Tensor) -> 
     along = directions.new_zeros(len(start.whole.bias), len(directions), requires_grad=True)
     rates = along.new_tensor(RATES).repeat(len(along), 1)
     rates[0] = along.new_tensor(EXPOSURE_RATES)
-    free = {name: torch.zeros_like(value, requires_grad=True) for name, value in origin.items()}
-    free = free if len(task.locations) >= MANY else {}
+    free_rates = dict.fromkeys(origin, FREE_RATE) if len(task.locations) >= MANY else {}
+    if task.real and len(task.locations.unique()) >= SEVERAL:
+        free_rates |= CONTEXT_RATES
+    free = {name: torch.zeros_like(origin[name], requires_grad=True) for name in free_rates}
 
     def parameters() -> dict[str, Tensor]:
-        moved = origin | {name: origin[name] + FREE_RATE * step for name, step in free.items()}
+        moved = origin | {name: origin[name] + free_rates[name] * free[name] for name in free}
         change = (rates * along) @ directions
         moved["whole.weight"] = moved["whole.weight"] + change[:, :-1]
         moved["whole.bias"] = moved["whole.bias"] + change[:, -1]
@@ -134,7 +138,8 @@ def fit_head(base: Illumination, task: Task) -> Fit:
     budget, parts = step_budget(count), folds(task.locations)
     marks = [budget >> halvings for halvings in reversed(range(CHECKPOINTS))]
     # Scores from a single place say nothing about others, so the head goes half way at most.
-    shares = SHARES if len(task.locations.unique()) > 1 else SHARES[:2]
+    # Nor do two places vouch for references that were guessed from their own subjects.
+    shares = SHARES if len(task.locations.unique()) > (1 if task.real else 2) else SHARES[:2]
     scores = torch.empty(len(marks), len(shares), count)
     means = default.new_zeros(len(marks), len(default))
     start = copy.deepcopy(base.initialisation).to(device)

@@ -27,8 +27,8 @@ from lowlight_cli.training.batches import THINNED
 from lowlight_cli.training.sensor import Dice
 
 STILL_SHARE = 0.65  # of the light in two frames of one burst lies in cells that agree
-VISITORS, ANCHORS = 96, 32
-VISITOR_WEIGHT, OTHER_WEIGHT = 0.15, 0.02  # beside the real frames' 1
+VISITORS, ANCHORS = 192, 32
+VISITOR_WEIGHT, OTHER_WEIGHT = 0.15, 0.01  # beside the real frames' 1
 RIDGE = 1e-3
 LOCAL_SHARES = (1, 0.5, 0.25, 0)  # of the gain map's unevenness, which follows a visitor too
 INVISIBLE = 0.15 / 255  # on average; the worst frame is several times as far off
