@@ -5,14 +5,12 @@
 set -euo pipefail
 data=$1 work=$2
 shared=(--method rbl --dataset "$data/LOL" --dataset "$data/fivek" --clean "$data/clean" --resume)
-illumination=("${shared[@]}" --dataset "$work/sice" --only illumination --batch 64)
+illumination=("${shared[@]}" --dataset "$work/sice" --only illumination --batch 32)
 restorer=("${shared[@]}" --dataset "$data/polyu" --only restorer --batch 32)
 
 python benchmarks/pair_exposures.py "$data/sice" "$work/sice"
-lowlight learn "${illumination[@]}" --steps 7000 --out "$work/first"
-lowlight learn "${illumination[@]}" --steps 14000 --seed 2 --weights "$work/first" --out "$work/second"
-lowlight learn "${illumination[@]}" --steps 24000 --seed 4 --weights "$work/second" --out "$work/third"
-lowlight learn "${restorer[@]}" --steps 163000 --weights "$work/third" --out "$work/fast"
-lowlight learn "${restorer[@]}" --steps 56000 --weights "$work/fast" --mode best \
+lowlight learn "${illumination[@]}" --steps 8000 --out "$work/illumination"
+lowlight learn "${restorer[@]}" --steps 163000 --weights "$work/illumination" --out "$work/fast"
+lowlight learn "${restorer[@]}" --steps 59000 --weights "$work/fast" --mode best \
   --out weights/base.safetensors --overwrite
 python benchmarks/built_in_scenes.py --lol "$data/LOL" --fivek "$data/fivek"
