@@ -1,7 +1,7 @@
 """The optimiser of `learn`: Vyas et al., "SOAP: Improving and Stabilizing Shampoo using Adam".
 
 It is Adam along the principal axes of each weight's gradients. In networks this small, finding
-the axes costs little, and saves most of the steps.
+the axes costs little, and each step gains more.
 """
 
 from collections.abc import Iterable
