@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo graphs test lint wheel
+.PHONY: demo graphs pins test lint wheel
 
 demo: .venv/installed
 	$(BIN)/lowlight enhance examples/simulated-dark.jpg --compare --overwrite
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 
 graphs: .venv/installed-dev
 	$(BIN)/python -m lowlight_cli.inference.export
+
+pins: .venv/installed-dev
+	RENEW_PINS=1 $(BIN)/pytest tests/release/test_shipped_model.py
 
 wheel: .venv/installed-dev
 	rm -rf dist build/lib
