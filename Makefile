@@ -13,9 +13,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 graphs: .venv/installed-dev
-	$(BIN)/python -m lowlight_cli.inference.export
+	$(BIN)/python -m lowlight_cli.runtime.export
 
 pins: .venv/installed-dev
 	RENEW_PINS=1 $(BIN)/pytest tests/release/test_shipped_model.py

@@ -1,4 +1,4 @@
-"""Adapt on one part of a set, score the other places, and print the figures as Markdown.
+"""Adapt on one part of a set, score the other locations, and print the figures as Markdown.
 
     python benchmarks/adaptation.py --shared DIR --extra DIR
 
@@ -20,17 +20,18 @@ from pathlib import Path
 import behaviour
 import cv2
 import numpy as np
+from command import run
 from figures import Figure
 
-from lowlight_cli import Enhancer, scenes
+from lowlight_cli import Enhancer
+from lowlight_cli.adaptation.adapt import adapt
+from lowlight_cli.adaptation.folders import Sources
 from lowlight_cli.cores import usable_cores
 from lowlight_cli.datasets import Pair, open_dataset, read_pair
 from lowlight_cli.datasets.locations import group_locations
-from lowlight_cli.errors import LowlightError
 from lowlight_cli.metrics import luma, psnr, ssim
 from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
-from lowlight_cli.training.adaptation.adapt import adapt
-from lowlight_cli.training.adaptation.folders import Sources
+from lowlight_cli.store import scenes
 
 PHOTOS = 10
 FIVEK_SCORED = 34  # a split's share of the 100 test pairs
@@ -55,14 +56,14 @@ def _pairs(folder: Path, split: str = "test") -> list[Pair]:
 
 
 def split_sets(shared: Path, seeds: range) -> dict[str, list[Split]]:
-    """Ten pairs to adapt on, and pairs from other places to score."""
+    """Ten pairs to adapt on, and pairs from other locations to score."""
     lsrw, lom = _pairs(shared / "lsrw-huawei"), _pairs(shared / "lom")
     train, test = (_pairs(shared / "fivek", split) for split in ("train", "test"))
-    places = group_locations([read_rgb(pair.high) for pair in lsrw])
+    locations = group_locations([read_rgb(pair.high) for pair in lsrw])
     rooms = sorted({pair.name.partition("_")[0] for pair in lom})
     splits: dict[str, list[Split]] = {"LSRW Huawei": [], "LOM": [], "FiveK": []}
     for seed in seeds:
-        rank = np.random.default_rng(seed).permutation(max(places) + 1)[places]
+        rank = np.random.default_rng(seed).permutation(max(locations) + 1)[locations]
         first = rank <= np.sort(rank)[PHOTOS - 1]
         sides = ([p for p, at in zip(lsrw, first, strict=True) if at == s] for s in (True, False))
         splits["LSRW Huawei"].append(Split(seed, *sides))
@@ -118,10 +119,7 @@ class Bench:
 
     def gain(self, split: Split, sources: Sources) -> float:
         before = np.mean([self._default_psnr(pair) for pair in split.score_on])
-        enhancer = self.adapted(sources)
-        if enhancer.settings["scene"] == scenes.read_summary(scenes.named("benchmark").path).base:
-            return 0.0  # the very same weights
-        return self.psnr(enhancer, split.score_on) - float(before)
+        return self.psnr(self.adapted(sources), split.score_on) - float(before)
 
     def gains(
         self, title: str, sources: Callable[[Split], Sources], worst: float | None
@@ -295,7 +293,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (LowlightError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run(main)

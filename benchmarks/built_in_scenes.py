@@ -10,15 +10,16 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from lowlight_cli import scenes
+from command import run
+
+from lowlight_cli.adaptation.adapt import learn_scene
+from lowlight_cli.adaptation.folders import Sources
+from lowlight_cli.adaptation.gathering import gather
 from lowlight_cli.datasets import open_dataset
-from lowlight_cli.errors import LowlightError
-from lowlight_cli.inference.device import choose_device
-from lowlight_cli.model.weights import load_weights
-from lowlight_cli.storage import shipped
-from lowlight_cli.training.adaptation.adapt import learn_scene
-from lowlight_cli.training.adaptation.folders import Sources
-from lowlight_cli.training.adaptation.gathering import gather
+from lowlight_cli.runtime.device import choose_device
+from lowlight_cli.store import scenes
+from lowlight_cli.store.disk import shipped
+from lowlight_cli.store.weights import read_weights
 
 
 def main() -> None:
@@ -31,11 +32,11 @@ def main() -> None:
     if not folders:
         parser.error("name the folder of at least one data set")
 
-    base, device = load_weights().illumination, choose_device(arguments.device)
+    weights, device = read_weights(), choose_device(arguments.device)
     for name, folder in folders.items():
         pairs = open_dataset(str(folder.absolute()), split="train").pairs
         evidence, _ = gather(Sources(pairs), partial(print, file=sys.stderr), most=len(pairs))
-        scene, _ = learn_scene(base, evidence, device)
+        scene, _ = learn_scene(weights, evidence, device)
         scenes.write(shipped(name), scene, private=False)
         summary = scene.summary
         print(f"{shipped(name)}: {summary.steps} steps, share {summary.share}")
@@ -43,7 +44,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (LowlightError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run(main)

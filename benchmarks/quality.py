@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import behaviour
+from command import run
 from contact_sheets import write_sheets
 from figures import Figure
 
 from lowlight_cli import Enhancer
 from lowlight_cli.datasets import open_dataset
-from lowlight_cli.errors import LowlightError
 from lowlight_cli.evaluation import choose_measures, enhancing, score_methods
 from lowlight_cli.settings import Mode
 
@@ -145,7 +145,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (LowlightError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run(main)

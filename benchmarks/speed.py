@@ -24,8 +24,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from lowlight_cli import Enhancer
 from lowlight_cli.cores import usable_cores
-from lowlight_cli.model.weights import load_weights
 from lowlight_cli.photos import encode_rgb, read_rgb
+from lowlight_cli.store.modules import load_weights
 
 # A child's peak memory starts at its parent's, so a small process does the measuring.
 MEASURE = """

@@ -4,12 +4,12 @@ sample data, darkened by lowlight's own simulator. It is not a real low-light ph
 from pathlib import Path
 
 import torch
-from skimage import data
-
 from lowlight_cli.inference.arrays import to_bytes, to_tensor
-from lowlight_cli.photos import encode_rgb
 from lowlight_cli.training.sensor import Camera, Dice
 from lowlight_cli.training.simulator import photograph
+from skimage import data
+
+from lowlight_cli.photos import encode_rgb
 
 torch.manual_seed(1)
 clean = to_tensor(data.astronaut())

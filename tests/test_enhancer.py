@@ -1,3 +1,5 @@
+import pickle
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +14,9 @@ from skimage import data
 
 from lowlight_cli import Enhancer
 from lowlight_cli.errors import DeviceError, UsageError
-from lowlight_cli.inference import engine
 from lowlight_cli.metrics import psnr
+from lowlight_cli.runtime import engine
+from lowlight_cli.store.disk import shipped
 
 CLEAN = data.chelsea()
 NOISE = np.random.default_rng(0).normal(0, 2.5, CLEAN.shape)
@@ -121,8 +124,9 @@ def test_no_value_that_is_not_a_number_comes_out(fast, seed, height, width, leve
     random = np.random.default_rng(seed)
     pixels = (level * random.random((height, width, 3)) ** 4).astype(np.float32)
     pixels.flat[random.integers(pixels.size, size=3)] = [np.nan, np.inf, -np.inf]
-    if fast.enhance_in_place(pixels):
-        assert 0 <= pixels.min() <= pixels.max() <= 1
+    before, changed = pixels.copy(), fast.enhance_in_place(pixels)
+    in_range = 0 <= pixels.min() <= pixels.max() <= 1
+    assert in_range if changed else np.array_equal(pixels, before, equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +167,7 @@ def test_threads_share_one_enhancer_and_torch_keeps_its_own(fast):
 
 def test_layers_explain_the_result(either):
     layers = {name: layer / 255 for name, layer in either.layers(DARK).items()}
-    extra = {"content", "amplified"} if either.settings["mode"] == "best" else set()
+    extra = {"content", "amplified"} if either.settings.mode == "best" else set()
     assert set(layers) == {"illumination", "reflectance", "noise"} | extra
     rebuilt = layers["reflectance"] - (layers["noise"] - 0.5) / 2
     assert np.median(np.abs(rebuilt - either(DARK) / 255)) < 1 / 255
@@ -175,6 +179,59 @@ def test_help_imports_neither_torch_nor_numpy():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "enhance" in run.stdout
     assert "torch" not in run.stderr and "numpy" not in run.stderr
+
+
+def test_a_pickled_treatment_renders_what_a_call_does(fast):
+    treatment = pickle.loads(pickle.dumps(fast.analyse(NIGHT)))
+    assert np.array_equal(fast.render(NIGHT, treatment), fast(NIGHT))
+    assert len(pickle.dumps(treatment)) < 100_000
+
+
+@given(st.floats(0, 1))
+def test_a_mixed_treatment_lies_between_its_ends(fast, share):
+    gentle, strong = fast.analyse(DARK * 2), fast.analyse(DARK)
+    ends = [fast.render(DARK, treatment) for treatment in (gentle, strong)]
+    mixed = fast.render(DARK, gentle.mix(strong, np.float64(share))).mean()
+    assert ends[0].mean() + 10 < ends[1].mean()
+    assert mixed == pytest.approx(np.interp(share, (0, 1), [end.mean() for end in ends]), abs=4)
+    assert difference(fast.render(DARK, gentle.mix(strong, 1)), ends[1]) == 0
+
+
+def test_a_pickled_enhancer_brings_its_scene_and_settings(tmp_path):
+    scene = shutil.copy(shipped("fivek"), tmp_path / "scene")
+    enhancer = Enhancer(scene=scene, strength=0.7)
+    pickled = pickle.dumps(enhancer)
+    scene.unlink()
+    assert np.array_equal(pickle.loads(pickled)(DARK), enhancer(DARK))
+
+
+FORKING = """
+import multiprocessing, numpy as np, torch
+from lowlight_cli import Enhancer
+
+photo = np.random.default_rng(0).integers(5, 40, (1300, 1200, 3), np.uint8)
+def inherited(_): return enhancer(photo)
+class Photos(torch.utils.data.Dataset):
+    def __len__(self): return 2
+    def __getitem__(self, _): return enhancer(photo)
+
+for denoise in (1, 1.5):  # by the graphs, and by torch
+    enhancer = Enhancer(denoise=denoise, device="cpu")
+    with multiprocessing.get_context("fork").Pool(1) as pool:  # while it is still compiling
+        results = pool.map(inherited, [0])
+    expected = enhancer(photo)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        results += pool.map(inherited, [0]) + pool.map(enhancer, [photo])
+    workers = {"num_workers": 1, "multiprocessing_context": "fork"}
+    results += torch.utils.data.DataLoader(Photos(), None, **workers)
+    print(*(np.abs(np.asarray(result, int) - expected).max() <= 1 for result in results))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_an_enhancer_works_in_forked_workers():
+    run = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, timeout=120)
+    assert run.stdout.split() == [b"True"] * 10, run.stderr
 
 
 @pytest.mark.cuda

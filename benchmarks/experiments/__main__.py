@@ -7,7 +7,7 @@ import runs
 import tables
 import transfer
 
-from lowlight_cli.inference.device import choose_device
+from lowlight_cli.runtime.device import choose_device
 from lowlight_cli.training.corpus import load_corpus, open_sources
 
 EXPERIMENTS = ("swap", "curves", "ablations", "metrics")
@@ -26,7 +26,7 @@ def main() -> None:
     work, shared, plots = options.work, options.shared, options.plots
     plots.mkdir(parents=True, exist_ok=True)
     sources = open_sources(options.dataset, options.clean, None)
-    corpora = load_corpus(*sources, with_plates="ablations" in options.only, tell=print)
+    corpora = load_corpus(*sources, with_crops="ablations" in options.only, tell=print)
     training = [corpus.to(choose_device(options.device)) for corpus in corpora]
 
     for experiment in options.only:

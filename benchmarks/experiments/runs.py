@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from lowlight_cli.model.network import Model
-from lowlight_cli.model.weights import save_weights
-from lowlight_cli.settings import Method, Mode, Part
+from lowlight_cli.settings import Mode, Part, TrainingMethod
+from lowlight_cli.store.modules import save_weights
 from lowlight_cli.training.corpus import Corpus
 from lowlight_cli.training.learn import Recipe, learn
 from lowlight_cli.training.loop import Limit, Position, run_phase
@@ -17,7 +17,7 @@ from lowlight_cli.training.soap import Soap
 
 SEEDS = (0, 1, 2)
 # A bilevel step, 13% of a run's, takes about 1.3 times as long as an ordinary one.
-STEPS = {Method.NAIVE: 1560, Method.BL: 1500, Method.RBL: 1500}
+STEPS = {TrainingMethod.NAIVE: 1560, TrainingMethod.BL: 1500, TrainingMethod.RBL: 1500}
 SINGLE_SET_STEPS = 800
 FIDE_STEPS = 1200
 ABLATIONS = {
@@ -39,7 +39,7 @@ def train_methods(corpus: Corpus, held_out: Corpus, work: Path, seeds: Iterable[
 
 def train_single_sets(corpus: Corpus, held_out: Corpus, work: Path) -> None:
     """One network for each data set, from the same initial weights, with no simulated pairs."""
-    recipe = Recipe(Method.NAIVE, only=Part.ILLUMINATION, steps=SINGLE_SET_STEPS, batch=32)
+    recipe = Recipe(TrainingMethod.NAIVE, only=Part.ILLUMINATION, steps=SINGLE_SET_STEPS, batch=32)
     for name, shots in corpus.paired.items():
         if not (out := work / f"only-{name}.safetensors").exists():
             learn(recipe, replace(corpus, paired={name: shots}, real_share=1), held_out, out)
@@ -52,7 +52,7 @@ def train_ablations(corpus: Corpus, held_out: Corpus, work: Path, names: Iterabl
         torch.manual_seed(0)
         model = Model()
         model.add_restorer(Mode.BEST, **ABLATIONS[name])
-        model.to(corpus.clean.plates.device, memory_format=torch.channels_last)
+        model.to(corpus.clean.crops.device, memory_format=torch.channels_last)
         smooth = name not in ("no-low-frequency-target", "single-shot")
         (phase,) = restorer_phases(model.restorer(Mode.BEST), corpus, held_out, 16, None, smooth)
         optimiser, limit = Soap(phase.parameters), Limit(FIDE_STEPS, float("inf"))

@@ -9,8 +9,8 @@ from runs import ABLATIONS
 from lowlight_cli import Enhancer
 from lowlight_cli.datasets import open_dataset
 from lowlight_cli.evaluation import choose_measures, enhancing, score_methods
-from lowlight_cli.model.files import read_file
-from lowlight_cli.model.weights import load_weights, save_weights
+from lowlight_cli.store.container import read_file
+from lowlight_cli.store.modules import load_weights, save_weights
 
 SIX = "psnr,ssim,lpips,de,loe,niqe"
 ROWS = (

@@ -11,17 +11,18 @@ from runs import SEEDS, STEPS
 from torch import Tensor
 
 from lowlight_cli.datasets import open_dataset, read_pair
-from lowlight_cli.inference.arrays import thumbnail
+from lowlight_cli.model.forward import divide
 from lowlight_cli.model.illumination import Decoder, Features
 from lowlight_cli.model.network import Illumination
-from lowlight_cli.model.tone import divide
-from lowlight_cli.model.weights import load_weights
+from lowlight_cli.runtime.arrays import thumbnail
+from lowlight_cli.simulation.camera import Camera
+from lowlight_cli.simulation.light import Taste, simulate_thumbnails
+from lowlight_cli.simulation.random import BatchRandom
+from lowlight_cli.store.modules import load_weights
 from lowlight_cli.training import batches, losses
 from lowlight_cli.training.bilevel import INNER_STEP
 from lowlight_cli.training.corpus import Corpus
 from lowlight_cli.training.phases import scored_pixels
-from lowlight_cli.training.sensor import Camera, Dice
-from lowlight_cli.training.simulator import Taste, simulate_thumbnails
 
 CURVE_STEPS, SHOWN_STEPS, REFIT_STEPS = 10, (0, 1, 3, 10), 150
 SIMULATED_CAMERAS = 8
@@ -97,11 +98,11 @@ def _tasks(shared: Path, held_out: Corpus) -> dict[str, list[tuple[Tensor, Tenso
     names, rooms = pairs_of("lom")
     places = np.array([name.split("_")[0] for name in names])
     torch.manual_seed(0)
-    dice, clean = Dice(1, torch.device("cpu")), batches.whole_thumbnails(held_out.clean)
+    random, clean = BatchRandom(1, torch.device("cpu")), batches.whole_thumbnails(held_out.clean)
     simulated = []
     for _ in range(SIMULATED_CAMERAS):
         chosen = clean[torch.randperm(len(clean))[:30]]
-        camera, taste = Camera.draw(dice).repeated(len(chosen)), Taste.draw(dice, len(chosen))
+        camera, taste = Camera.draw(random).repeated(len(chosen)), Taste.draw(random, len(chosen))
         pairs = torch.cat(simulate_thumbnails(chosen, camera, taste), 1)
         simulated.append((pairs[:10], pairs[10:]))
     return {
@@ -139,7 +140,7 @@ def adaptation_curves(shared: Path, held_out: Corpus, work: Path, plots: Path) -
             for seed in SEEDS:
                 torch.manual_seed(seed)
                 network = load_weights(work / f"{method}-{seed}.safetensors").illumination
-                start = Decoder(network.widths) if fresh else network.initialisation
+                start = Decoder(network.config) if fresh else network.initialisation
                 curves.append(np.mean([_curve(network, start, s, rate) for s in splits], 0))
             mean, spread = np.mean(curves, 0), np.std(curves, 0, ddof=1)
             panel.plot(mean, label=label)

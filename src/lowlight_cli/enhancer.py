@@ -1,25 +1,27 @@
 """The public class: weights, scene and settings put together."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 from PIL import Image
 
-from lowlight_cli import __version__
+from lowlight_cli.adaptation.install import install_scene
 from lowlight_cli.errors import UsageError, WeightsError
-from lowlight_cli.inference.analysis import RESULT
-from lowlight_cli.inference.device import choose_device
-from lowlight_cli.inference.engine import Engine
-from lowlight_cli.model.stored import ILLUMINATION, read_weights
 from lowlight_cli.photos import transform_pillow
-from lowlight_cli.settings import Mode
-from lowlight_cli.training.adaptation.install import install_scene
+from lowlight_cli.runtime.analysis import analyse
+from lowlight_cli.runtime.device import choose_device
+from lowlight_cli.runtime.engine import Engine
+from lowlight_cli.runtime.tiles import RESULT
+from lowlight_cli.runtime.treatment import Treatment
+from lowlight_cli.settings import Mode, Settings
+from lowlight_cli.store.weights import read_weights
 
 
 class Enhancer:
-    """Brightens and cleans photos. One instance may be shared between threads.
+    """Brightens and cleans photos. An instance may be shared by threads, pickled and forked.
 
     Args:
         scene: a name from `lowlight scenes list`, or the path of a scene file.
@@ -44,29 +46,32 @@ class Enhancer:
         for name, value in (("strength", strength), ("denoise", denoise)):
             if not 0 <= value <= 2:
                 raise UsageError(f"{name} must be from 0 to 2, not {value}")
-        chosen = choose_device(str(device))
-        stored = read_weights(None if weights is None else Path(weights))
-        if denoise and mode not in stored.architecture["restorers"]:
+        self.settings = Settings(scene, Mode(mode), float(strength), float(denoise), weights)
+        self._device, chosen = str(device), choose_device(str(device))
+        self._weights = read_weights(None if weights is None else Path(weights))
+        if denoise and mode not in self._weights.architecture["restorers"]:
             raise WeightsError(
                 f"{weights} has no restorer for mode {mode}; train one with"
                 f" 'lowlight learn --only restorer --mode {mode} --weights FILE'"
             )
-        self.weights_fingerprint = stored.fingerprint()
-        notices = [] if scene is None else install_scene(stored, scene)
-        self._engine = Engine(stored, Mode(mode) if denoise else None, chosen)
-        self._strength, self._denoise = float(strength), float(denoise)
-        self.notices = self._engine.notices
+        self.weights_fingerprint = self._weights.fingerprint
+        self.notices = [] if scene is None else install_scene(self._weights, scene)
         """Messages for the user, such as a refitted scene or a GPU that ran out of memory."""
-        self.notices += notices
-        self.settings = {
-            "version": __version__,
-            "weights": self.weights_fingerprint,
-            "scene": None if scene is None else stored.fingerprint(ILLUMINATION),
-            "mode": str(mode),
-            "strength": self._strength,
-            "denoise": self._denoise,
-        }
-        """All that decides the result's pixels."""
+        self._engines = {os.getpid(): self._start_engine(chosen)}
+
+    def _start_engine(self, device: str) -> Engine:
+        mode = Mode(self.settings.mode) if self.settings.denoise else None
+        return Engine(self._weights, mode, device, self.notices.append)
+
+    @property
+    def _engine(self) -> Engine:
+        """Each process has its own, since an engine's threads do not survive a fork."""
+        if (process := os.getpid()) not in self._engines:
+            self._engines.setdefault(process, self._start_engine(choose_device(self._device)))
+        return self._engines[process]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_engines": {}}
 
     @overload
     def __call__(self, photo: Image.Image) -> Image.Image: ...
@@ -76,31 +81,44 @@ class Enhancer:
         """An enhanced copy of a Pillow image, or of an RGB array: uint8, uint16, or float to 1."""
         if isinstance(photo, Image.Image):
             return transform_pillow(photo, self.enhance_in_place)
+        return _changed_copy(photo, self.enhance_in_place)
+
+    def analyse(self, photo: np.ndarray) -> Treatment:
+        """Decide all that is global about an RGB array."""
         _check_array(photo)
-        working = np.float32 if photo.dtype.kind == "f" else photo.dtype.newbyteorder("=")
-        pixels = np.array(photo, working, order="C")
-        return (
-            pixels.astype(photo.dtype, copy=False)
-            if self.enhance_in_place(pixels)
-            else photo.copy()
-        )
+        return self._analyse(photo.astype(_working_type(photo), copy=False))
+
+    def render(self, photo: np.ndarray, treatment: Treatment) -> np.ndarray:
+        """A copy of an RGB array under a treatment: its own, or that of a similar picture."""
+        return _changed_copy(photo, lambda pixels: self._render_in_place(pixels, treatment))
 
     def enhance_in_place(self, pixels: np.ndarray) -> bool:
         """Overwrite an H x W x 3 array (uint8, uint16, float32). False if it needed nothing."""
-        treatment = self._engine.analyse(pixels, self._strength, self._denoise)
-        if treatment.blend > 0:
-            self._engine.fill(pixels, treatment, {RESULT: pixels})
-        return treatment.blend > 0
+        return self._render_in_place(pixels, self._analyse(pixels))
 
     def layers(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         """The model's intermediate pictures of an H x W x 3 array, in 8 bits."""
-        names = ["illumination", "reflectance", "noise"]
-        if self._denoise and self.settings["mode"] == Mode.BEST:
-            names += ["content", "amplified"]
-        layers = {name: np.empty(pixels.shape, np.uint8) for name in names}
-        treatment = self._engine.analyse(pixels, self._strength, self._denoise)
-        self._engine.fill(pixels, treatment, layers)
+        layers = {name: np.empty(pixels.shape, np.uint8) for name in self.settings.layer_names}
+        self._engine.render(pixels, self._analyse(pixels), layers)
         return layers
+
+    def _analyse(self, pixels: np.ndarray) -> Treatment:
+        return analyse(pixels, self._engine.expose, self.settings)
+
+    def _render_in_place(self, pixels: np.ndarray, treatment: Treatment) -> bool:
+        if treatment.blend > 0:
+            self._engine.render(pixels, treatment, {RESULT: pixels})
+        return treatment.blend > 0
+
+
+def _working_type(photo: np.ndarray) -> np.dtype:
+    return np.dtype(np.float32) if photo.dtype.kind == "f" else photo.dtype.newbyteorder("=")
+
+
+def _changed_copy(photo: np.ndarray, change_in_place: Callable[[np.ndarray], bool]) -> np.ndarray:
+    _check_array(photo)
+    pixels = np.array(photo, _working_type(photo), order="C")
+    return pixels.astype(photo.dtype, copy=False) if change_in_place(pixels) else photo.copy()
 
 
 def _check_array(photo: object) -> None:

@@ -1,5 +1,7 @@
 """Choices that the command line offers, importable without torch."""
 
+import os
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -10,7 +12,7 @@ class Mode(StrEnum):
     BEST = "best"
 
 
-class Method(StrEnum):
+class TrainingMethod(StrEnum):
     """How the illumination network is trained."""
 
     RBL = "rbl"
@@ -23,3 +25,20 @@ class Part(StrEnum):
 
     ILLUMINATION = "illumination"
     RESTORER = "restorer"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that decide a result's pixels. `Enhancer` describes them."""
+
+    scene: str | os.PathLike[str] | None = None
+    mode: str = Mode.FAST
+    strength: float = 1.0
+    denoise: float = 1.0
+    weights: str | os.PathLike[str] | None = None
+
+    @property
+    def layer_names(self) -> list[str]:
+        """The model's intermediate pictures."""
+        stages = ["content", "amplified"] if self.denoise and self.mode == Mode.BEST else []
+        return ["illumination", "reflectance", "noise", *stages]

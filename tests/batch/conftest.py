@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lowlight_cli.settings import Settings
+
 
 @pytest.fixture(autouse=True)
 def enhancer(monkeypatch, tmp_path):
@@ -16,7 +18,6 @@ def enhancer(monkeypatch, tmp_path):
         calls = 0
 
         def __init__(self, **settings):
-            self.settings = settings
             self.notices = []
 
         def enhance_in_place(self, pixels):
@@ -27,7 +28,7 @@ def enhancer(monkeypatch, tmp_path):
             return True
 
         def layers(self, pixels):
-            return {"illumination": pixels.astype(np.uint8), "noise": np.zeros(pixels.shape, "u1")}
+            return dict.fromkeys(Settings().layer_names, pixels.astype(np.uint8))
 
     monkeypatch.setitem(sys.modules, "lowlight_cli.enhancer", SimpleNamespace(Enhancer=Doubler))
     monkeypatch.chdir(tmp_path)

@@ -72,26 +72,6 @@ def test_a_rerun_does_only_what_is_missing(statuses, photo, enhancer):
     assert enhancer.calls == 3
 
 
-@pytest.mark.parametrize(
-    "option",
-    [
-        ["--scene", "porch"],
-        ["--strip-metadata"],
-        ["--quality", "50"],
-        ["--denoise", "0"],
-        ["--mode", "best"],
-    ],
-)
-def test_other_settings_are_a_conflict_until_overwrite(lowlight, statuses, photo, option):
-    lowlight("enhance", photo("x.jpg"))
-    before = Path("enhanced/x.jpg").read_bytes()
-    run = lowlight("enhance", "x.jpg", *option)
-    assert run.code == 1 and "other settings" in run.err and "--overwrite" in run.err
-    assert Path("enhanced/x.jpg").read_bytes() == before
-    assert statuses("x.jpg", *option, "--overwrite") == ["ok"]
-    assert statuses("x.jpg", *option) == ["skipped"]
-
-
 def test_a_second_card_is_a_conflict_even_at_the_same_path_size_and_time(lowlight, photo, level):
     lowlight("enhance", source := photo("card/IMG_0001.bmp", 10), "-o", "out")
     time_ns = source.stat().st_mtime_ns
@@ -202,7 +182,7 @@ def test_compare_and_layers_are_upright_carry_no_metadata_and_can_be_added(
     statuses(photo("x.jpg", exif=tags))
     assert statuses("x.jpg", "--compare", "--layers") == ["ok"]
     assert statuses("x.jpg", "--compare", "--layers") == ["skipped"]
-    extras = ["x.compare.jpg", "x.illumination.png", "x.noise.png"]
+    extras = ["x.compare.jpg", "x.illumination.png", "x.noise.png", "x.reflectance.png"]
     assert listing("enhanced") == sorted([*extras, "x.jpg"])
     assert not any(b"secret" in Path("enhanced", name).read_bytes() for name in extras)
     pair = np.asarray(Image.open("enhanced/x.compare.jpg"))

@@ -7,10 +7,11 @@ import pytest
 import torch
 from PIL import Image
 
-from lowlight_cli import Enhancer, scenes
+from lowlight_cli import Enhancer
 from lowlight_cli.errors import SceneError
-from lowlight_cli.model.weights import load_weights, save_weights
 from lowlight_cli.photos import read_rgb
+from lowlight_cli.store import scenes
+from lowlight_cli.store.modules import load_weights, save_weights
 
 CAST = (9, 3, 7)
 
@@ -113,6 +114,10 @@ def test_a_scene_is_replaced_only_with_overwrite(lowlight, night):
     assert scenes.read_summary(path).photos == 2
 
 
+def result(enhancer):
+    return enhancer(np.random.default_rng(0).integers(10, 40, (32, 32, 3), np.uint8)).tobytes()
+
+
 def test_a_scene_outlives_its_weights(lowlight, night, studio, retrained, tmp_path):
     edited = studio.save(tmp_path / "edited", [0.6 * studio.bright(seed) for seed in range(3)])
     lowlight("adapt", "--scene", "cam", night, "--reference", edited)
@@ -121,14 +126,14 @@ def test_a_scene_outlives_its_weights(lowlight, night, studio, retrained, tmp_pa
 
     first, second = (Enhancer(scene="cam", weights=retrained) for _ in range(2))
     assert "refitted" in first.notices[0] and not second.notices
-    assert first.settings == second.settings and entry.path.read_bytes() == written
+    assert result(first) == result(second) and entry.path.read_bytes() == written
     error, unadapted = (np.abs(e(photo) - expected).mean() for e in (first, Enhancer()))
     assert error < unadapted / 10
 
     (cached,) = entry.refits.iterdir()
     assert not cached.stat().st_mode & 0o077 and not scenes.read(cached).evidence
     cached.write_bytes(b"damaged")
-    assert Enhancer(scene="cam", weights=retrained).settings == first.settings
+    assert result(Enhancer(scene="cam", weights=retrained)) == result(first)
 
 
 def test_a_copy_kept_elsewhere_works_and_remove_leaves_nothing(
@@ -136,11 +141,11 @@ def test_a_copy_kept_elsewhere_works_and_remove_leaves_nothing(
 ):
     lowlight("adapt", "--scene", "cam", night)
     copy = shutil.copy(scenes.named("cam").path, tmp_path / "backup.safetensors")
-    settings = Enhancer(scene="cam").settings
+    by_name = result(Enhancer(scene="cam"))
     Enhancer(scene="cam", weights=retrained)
     assert lowlight("scenes", "remove", "cam").code == 0
     assert not [path for path in private_cache.rglob("*") if path.is_file()]
-    assert Enhancer(scene=str(copy)).settings == settings
+    assert result(Enhancer(scene=str(copy))) == by_name != result(Enhancer())
 
 
 def test_a_built_in_scene_refuses_other_weights(retrained):

@@ -6,9 +6,10 @@ from PIL import Image
 
 from lowlight_cli import Enhancer
 from lowlight_cli.datasets.locations import group_locations
+from lowlight_cli.metrics import psnr
 from lowlight_cli.metrics.vgg import VggFeatures
-from lowlight_cli.model.files import read_file
-from lowlight_cli.model.weights import fingerprint, load_weights
+from lowlight_cli.store.container import read_file
+from lowlight_cli.store.modules import fingerprint, load_weights
 from lowlight_cli.training import learn, loop, phases
 from lowlight_cli.training.corpus import load_corpus, open_sources
 
@@ -60,11 +61,21 @@ def test_learned_weights_enhance_and_no_test_photo_was_read(train, tmp_path):
         "default head",
         "restorer",
     ]
-    dark = place(9) // 4
-    assert Enhancer(weights=tmp_path / "w")(dark).mean() > 2 * dark.mean()
+    assert Enhancer(weights=tmp_path / "w")(place(9) // 4).shape == place(9).shape
 
 
-def test_training_improves_the_held_out_score(train, tmp_path):
+def closeness(weights, mode="fast"):
+    """PSNR on locations that no run has seen."""
+    enhancer = Enhancer(weights=weights, mode=mode, denoise=0)
+    return np.mean([psnr(enhancer(place(n) // 4), place(n)) for n in range(20, 26)])
+
+
+def test_training_brings_unseen_photos_closer_to_their_references(train, tmp_path):
+    train("long", "--steps", 80, "--only", "illumination", "--batch", 8)
+    assert closeness(tmp_path / "long") > closeness(untrained(train, tmp_path)) + 2
+
+
+def test_training_improves_the_restorers_held_out_score(train, tmp_path):
     for name, steps in (("short", 1), ("long", 40)):
         train(name, "--steps", steps, "--only", "restorer", "--weights", untrained(train, tmp_path))
     short, long = (scores(tmp_path / name)["restorer"] for name in ("short", "long"))
@@ -148,7 +159,7 @@ def test_clean_photos_alone_are_enough_and_unusable_ones_are_named(lowlight, tmp
 
 
 def test_validation_shares_no_place_with_training(dataset):
-    parts = load_corpus(*open_sources([str(dataset)], [], None), with_plates=False, tell=print)
+    parts = load_corpus(*open_sources([str(dataset)], [], None), with_crops=False, tell=print)
     (training,), (held_out,) = (part.paired.values() for part in parts)
     assert (len(training.views), len(held_out.views)) == (10, 2)
     assert not any(torch.equal(a[3:], b[3:]) for a in training.views for b in held_out.views)
@@ -163,4 +174,4 @@ def test_locations_ignore_exposure():
 def test_learn_runs_on_cuda(train, tmp_path, mode):
     run = train("w", "--steps", 80, "--mode", mode, "--no-perceptual", device="cuda")
     assert run.code == 0
-    assert Enhancer(weights=tmp_path / "w", mode=mode)(place(9) // 4).mean() > 70
+    assert closeness(tmp_path / "w", mode) > closeness(untrained(train, tmp_path)) + 0.5

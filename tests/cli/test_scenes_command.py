@@ -5,9 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from lowlight_cli import Enhancer, scenes
-from lowlight_cli.model.files import read_file
-from lowlight_cli.model.weights import load_weights
+from lowlight_cli import Enhancer
+from lowlight_cli.store import scenes
+from lowlight_cli.store.container import read_file
+from lowlight_cli.store.modules import load_weights
 
 
 @pytest.fixture

@@ -2,10 +2,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lowlight_cli.model.forward import divide
+from lowlight_cli.model.gain import gain_only
 from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.illumination import MAX_GAIN
-from lowlight_cli.model.network import Illumination
-from lowlight_cli.model.tone import CURVE_DEGREE, Tone, divide
+from lowlight_cli.model.network import Model
+from lowlight_cli.model.tone import CURVE_DEGREE
 
 seeds = st.integers(0, 2**31)
 
@@ -13,7 +15,7 @@ seeds = st.integers(0, 2**31)
 def wild_tone(thumbnail, seed):
     """What an arbitrary head makes of a photo: the guarantees must not depend on training."""
     torch.manual_seed(seed)
-    illumination = Illumination().eval().requires_grad_(False)
+    illumination = Model().illumination.eval().requires_grad_(False)
     for parameter in illumination.head.parameters():
         parameter.normal_(0, 0.3)
     return illumination.head(illumination.encoder(thumbnail))
@@ -27,16 +29,16 @@ def thumbnail_of(seed, level, channels=3):
 @given(seeds)
 def test_a_gain_of_one_changes_nothing(seed):
     picture = thumbnail_of(seed, 1)
-    reflectance, _ = divide(picture, Tone.neutral(torch.ones(1, 1, 16, 16)))
+    reflectance, _ = divide(picture, gain_only(torch.ones(1, 1, 16, 16)))
     assert torch.allclose(reflectance, picture, atol=1e-5)
 
 
 @given(seeds, st.floats(1, MAX_GAIN))
 def test_any_curve_rises_from_black_to_white(seed, gain):
     torch.manual_seed(seed)
-    neutral = Tone.neutral(torch.full((1, 1, 16, 16), gain))
+    neutral = gain_only(torch.full((1, 1, 16, 16), gain))
     contrast = (2 * torch.randn(1, CURVE_DEGREE)).softmax(1)
-    tone = Tone(neutral.gain, neutral.black, neutral.colour, contrast, torch.rand(1, 1, 1, 1))
+    tone = neutral._replace(contrast=contrast, per_channel=torch.rand(1, 1, 1, 1))
     curve = divide(torch.linspace(0, 1, 256).repeat(1, 3, 1, 1), tone)[0][0, 0, 0]
     assert curve[0] == 0
     assert abs(curve[-1] - 1) < 1e-4

@@ -81,8 +81,8 @@ def test_metadata_carries_over_to_a_format_and_back(kit, camera_jpeg, format):
         assert info["xmp"] == packet()
         assert info["icc_profile"] == PROFILE
         assert float(info["dpi"][0] if "dpi" in info else tags[282]) == pytest.approx(300, abs=0.1)
-    if holds_iptc:
-        assert IptcImagePlugin.getiptcinfo(kit.opened(back))[2, 25] == b"secret-owl"
+    iptc = IptcImagePlugin.getiptcinfo(kit.opened(back)) or {}
+    assert iptc.get((2, 25)) == (b"secret-owl" if holds_iptc else None)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WebP", "AVIF", "HEIC"])

@@ -264,7 +264,7 @@ def test_common_formats_are_read_without_heavy_imports(kit, tmp_path):
 
 
 def test_public_samples_match_pillow_or_are_refused_for_their_frames(kit, shared_data):
-    refused = []
+    refused, errors = [], {}
     for path in find_photos(shared_data / "formats", recursive=True):
         try:
             photo = kit.decoded(path.read_bytes()) if path.parent.name != "raw" else None
@@ -273,8 +273,7 @@ def test_public_samples_match_pillow_or_are_refused_for_their_frames(kit, shared
             refused.append(path.name)
             continue
         if photo and photo.space.is_srgb and not photo.deep:
-            assert (
-                kit.error(pixels, shown(kit, path.read_bytes()).convert("RGBA").convert("RGB"))
-                < 1.5
-            ), path
+            by_pillow = shown(kit, path.read_bytes()).convert("RGBA").convert("RGB")
+            errors[path] = kit.error(pixels, by_pillow)
+    assert len(errors) > 10 and max(errors.values()) < 1.5, errors
     assert refused == ["G31D_MULTI.TIF", "rotating-squares.webp"]

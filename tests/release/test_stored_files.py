@@ -43,3 +43,32 @@ def test_a_scene_refits_to_other_weights_and_is_not_rewritten(released, method):
     assert "refitted" in enhancer.notices[0]
     assert enhancer(photo).mean() > 3 * photo.mean()
     assert scene.read_bytes() == before
+
+
+LEARNED = "--weights learned.safetensors"
+OPTIONS = {
+    "default": "--compare",
+    "options": "--mode best --strength 0.5 --denoise 0.7 --format jpg --quality 80",
+    "scene-lol": "--scene lol",
+    "scene-shipped": "--scene shipped.safetensors",
+    "learned-best": f"--mode best {LEARNED}",
+    "scene-pairs": f"--scene pairs.safetensors {LEARNED}",
+}
+
+
+@pytest.mark.parametrize("folder", OPTIONS)
+def test_a_recorded_result_is_skipped_and_overwrite_redoes_it(released, lowlight, folder):
+    command = "enhance", "photo.png", "-o", folder, *OPTIONS[folder].split()
+    before = {path: path.read_bytes() for path in Path(folder).iterdir()}
+    run = lowlight(*command)
+    assert run.code == 0 and "1 skipped" in run.err and "1 from an earlier model" in run.err
+    other = lowlight(*command, "--denoise", "0.1")
+    assert other.code == 1 and "other settings" in other.err
+    assert {path: path.read_bytes() for path in Path(folder).iterdir()} == before
+    assert "1 enhanced" in lowlight(*command, "--overwrite").err
+    assert "earlier model" not in lowlight(*command).err
+
+
+def test_a_recorded_result_of_another_scene_is_a_conflict(released, lowlight):
+    run = lowlight("enhance", "photo.png", "-o", "scene-shipped", "--scene", "dark.safetensors")
+    assert run.code == 1 and "other settings" in run.err

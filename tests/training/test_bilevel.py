@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from lowlight_cli.model.geometry import THUMBNAIL
-from lowlight_cli.model.network import Illumination
+from lowlight_cli.model.network import Model
 from lowlight_cli.training.bilevel import hypergradients
 from lowlight_cli.training.phases import head_loss
 
@@ -18,7 +18,7 @@ def flat(tensors):
 def found_and_exact():
     """On the real networks and loss, in float64."""
     torch.manual_seed(0)
-    illumination = Illumination((4, 4, 4, 4, 4)).double().eval()
+    illumination = Model(encoder_widths=(4, 4, 4, 4, 4)).illumination.double().eval()
     encoder, head = (list(part.parameters()) for part in (illumination.encoder, illumination.head))
     for parameter in head:
         nn.init.normal_(parameter, std=0.1)

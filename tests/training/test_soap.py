@@ -22,7 +22,7 @@ def test_it_crosses_a_slanted_valley_that_adam_crawls_along():
         adam.param_groups[0]["lr"] = soap.rate.fill_(0.02 * (1 - step / 301)).item()
         adam.step()
         soap.step([ours.grad])
-        soap.turn(step)
+        soap.update_eigenbasis(step)
         ours.grad = None
     assert (ours - wanted).norm() < 0.7 * (theirs - wanted).norm()
 
@@ -36,6 +36,6 @@ def test_a_step_is_bounded_whatever_the_shape_and_the_gradient(shape, magnitude,
     for step, size in enumerate([0, 10.0**magnitude, 0, 1, 10.0**magnitude], 1):
         before = weight.detach().clone()
         soap.step([size * torch.randn(shape)])
-        soap.turn(step)
+        soap.update_eigenbasis(step)
         assert (weight - before).square().mean().sqrt() <= 0.0101 * LARGEST_STEP
     assert weight.count_nonzero() > 0

@@ -1,1 +1,1 @@
-"""Enhancing many files: finding inputs, planning outputs, and the worker pipeline."""
+"""Enhancing many files: inputs, the plan, the record, one file's work, and its runner."""

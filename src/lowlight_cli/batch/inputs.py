@@ -77,7 +77,7 @@ class _Search:
                 self._fail(Path(entry.filename or folder), entry)
             else:
                 entries.append(entry)
-        # Naming a folder that holds only results means them.
+        # If a named folder holds only results, enhance those.
         photos = (path for path in entries if path.parent == folder and names.is_photo_name(path))
         only_results = all(path.name in self._record(folder) for path in photos)
         for path in sorted(entries, key=lambda path: (path.parent.parts, path.name)):

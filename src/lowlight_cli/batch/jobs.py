@@ -54,6 +54,7 @@ class Outcome:
     seconds: float = 0.0
     unchanged: bool = False  # the photo needed nothing
     dropped: frozenset[str] = frozenset()
+    earlier_model: bool = False  # what was skipped is the work of an earlier model
 
 
 def failure(source: Path, output: Path | None, error: Exception, seconds: float = 0.0) -> Outcome:

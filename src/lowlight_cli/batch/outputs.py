@@ -6,17 +6,17 @@ import threading
 from pathlib import Path
 
 from lowlight_cli.batch.plan import Plan
-from lowlight_cli.batch.record import Origin, Record, Standing, is_taken
+from lowlight_cli.batch.record import Origin, OutputState, Record, is_taken
 from lowlight_cli.errors import OutputError
-from lowlight_cli.storage import atomic_write, remove_abandoned
+from lowlight_cli.store.disk import atomic_write, remove_abandoned
 
 _REPLACE = "pass --overwrite to replace it, or choose another folder with -o"
 _KEPT = "even --overwrite leaves it, so move it away or choose another folder with -o"
 _CONFLICTS = {
-    Standing.OTHER_SOURCE: f"was made from another source; {_REPLACE}",
-    Standing.OTHER_SETTINGS: f"was made with other settings; {_REPLACE}",
-    Standing.EDITED: f"has been changed since lowlight wrote it; {_KEPT}",
-    Standing.FOREIGN: f"exists and lowlight did not write it; {_KEPT}",
+    OutputState.OTHER_SOURCE: f"was made from another source; {_REPLACE}",
+    OutputState.OTHER_SETTINGS: f"was made with other settings; {_REPLACE}",
+    OutputState.EDITED: f"has been changed since lowlight wrote it; {_KEPT}",
+    OutputState.FOREIGN: f"exists and lowlight did not write it; {_KEPT}",
 }
 
 
@@ -34,17 +34,23 @@ class Outputs:
                 self._records[folder] = Record(folder)
             return self._records[folder]
 
-    def is_due(self, path: Path, origin: Origin) -> bool:
-        """Whether a file has yet to be written. Raises if something else is in its place."""
+    def check(self, path: Path, origin: Origin) -> OutputState:
+        """What is at a path. Raises if it is something that may be neither kept nor replaced."""
         if not is_taken(path):
-            return True
+            return OutputState.ABSENT
         if self._plan.is_input(path):
             raise OutputError(f"{path} is an input and is never replaced; choose another -o")
-        standing = self._record(path.parent).standing(path, origin)
-        is_replaceable = standing in (Standing.OTHER_SOURCE, Standing.OTHER_SETTINGS)
-        if standing in _CONFLICTS and not (is_replaceable and self._overwrite):
-            raise OutputError(f"{path} {_CONFLICTS[standing]}")
-        return standing != Standing.CURRENT
+        state = self._record(path.parent).state(path, origin)
+        is_replaceable = state in (OutputState.OTHER_SOURCE, OutputState.OTHER_SETTINGS)
+        if state in _CONFLICTS and not (is_replaceable and self._overwrite):
+            raise OutputError(f"{path} {_CONFLICTS[state]}")
+        return state
+
+    def is_due(self, state: OutputState) -> bool:
+        """Whether a checked path has yet to be written."""
+        if state == OutputState.EARLIER_MODEL:
+            return self._overwrite
+        return state != OutputState.CURRENT
 
     def write(self, path: Path, content: bytes, origin: Origin, source: os.stat_result) -> None:
         """Write a file with its source's modification time, and as private as its source."""
@@ -56,7 +62,7 @@ class Outputs:
                 remove_abandoned(path.parent)
             with atomic_write(path, private=private, times_ns=times) as file:
                 file.write(content)
-                self.is_due(path, origin)  # another program may have taken the name meanwhile
+                self.check(path, origin)  # another program may have taken the name meanwhile
                 self._record(path.parent).add(path.name, content, origin)
         except OSError as error:
             raise OutputError(f"cannot write {path}: {error.strerror}; try another -o") from error

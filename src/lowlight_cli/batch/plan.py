@@ -72,7 +72,9 @@ def plan_outputs(photos: list[tuple[Path, Path]], options: Options) -> Plan:
         longer = (f"{output.name}-{number}" for number in count(2))
         for stem in chain([output.stem, output.name], longer):
             prefix = key(output.with_name(stem))
-            if prefix not in stems_in_use and prefixes[prefix] == (len(stem) < len(output.name)):
+            starts_own_name = len(stem) < len(output.name)
+            starts_another_name = prefixes[prefix] > starts_own_name
+            if prefix not in stems_in_use and not starts_another_name:
                 break
         stems_in_use.add(prefix)
         return stem

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -15,14 +16,28 @@ class Origin(NamedTuple):
     """Digests of everything that decides an output."""
 
     source: str
-    settings: str
+    options: str
+    model: str
+    in_version_1: Callable[[], str]  # the one digest that version 1 kept for options and model
 
 
-class Standing(Enum):
+class Line(NamedTuple):
+    name: str
+    content: str
+    source: str
+    options: str
+    model: str | None = None  # None in a line of version 1
+
+    def has_options_of(self, origin: Origin) -> bool:
+        return self.options == (origin.options if self.model else origin.in_version_1())
+
+
+class OutputState(Enum):
     """What is at an output's path, compared with what a run would put there."""
 
     ABSENT = auto()
     CURRENT = auto()
+    EARLIER_MODEL = auto()
     OTHER_SOURCE = auto()
     OTHER_SETTINGS = auto()
     EDITED = auto()
@@ -43,35 +58,35 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self._path = folder / RECORD_NAME
         self._lock = threading.Lock()
-        self._origins: dict[str, list[tuple[str, Origin]]] = {}
-        with suppress(FileNotFoundError, NotADirectoryError), self._path.open("rb") as lines:
-            for line in lines:
+        self._lines: dict[str, list[Line]] = {}
+        with suppress(FileNotFoundError, NotADirectoryError), self._path.open("rb") as file:
+            for text in file:
                 with suppress(ValueError, TypeError):  # a line torn by a kill or a full disk
-                    name, content, source, settings = json.loads(line)
-                    self._origins.setdefault(name, []).append((content, Origin(source, settings)))
+                    line = Line(*json.loads(text))
+                    self._lines.setdefault(line.name, []).append(line)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._origins
+        return name in self._lines
 
     def add(self, name: str, content: bytes, origin: Origin) -> None:
-        line = json.dumps([name, digest(content), *origin])
+        line = Line(name, digest(content), origin.source, origin.options, origin.model)
         with self._lock, self._path.open("a", encoding="ascii") as file:
-            file.write("\n" + line)
+            file.write("\n" + json.dumps(line))
 
-    def standing(self, path: Path, origin: Origin) -> Standing:
-        """How a path stands against the record as it was when this run opened it."""
+    def state(self, path: Path, origin: Origin) -> OutputState:
+        """What is at a path, by the record as it was when this run opened it."""
         if not is_taken(path):
-            return Standing.ABSENT
+            return OutputState.ABSENT
         if path.name not in self or path.is_symlink() or not path.is_file():
-            return Standing.FOREIGN
+            return OutputState.FOREIGN
         content = digest(path.read_bytes())
-        origins = [known for written, known in self._origins[path.name] if written == content]
-        if not origins:
-            return Standing.EDITED
-        if origin in origins:
-            return Standing.CURRENT
-        same_source = any(known.source == origin.source for known in origins)
-        return Standing.OTHER_SETTINGS if same_source else Standing.OTHER_SOURCE
+        if not (lines := [line for line in self._lines[path.name] if line.content == content]):
+            return OutputState.EDITED
+        if not (lines := [line for line in lines if line.source == origin.source]):
+            return OutputState.OTHER_SOURCE
+        if not (models := {line.model for line in lines if line.has_options_of(origin)}):
+            return OutputState.OTHER_SETTINGS
+        return OutputState.CURRENT if origin.model in models else OutputState.EARLIER_MODEL
 
 
 def is_taken(path: Path) -> bool:

@@ -30,14 +30,14 @@ def adapt(
     device: DeviceOption = "auto",
 ) -> None:
     """Learn a camera, or a way of retouching, from a folder of photos."""
-    from lowlight_cli import scenes
-    from lowlight_cli.training.adaptation.folders import find_sources
+    from lowlight_cli.adaptation.folders import find_sources
+    from lowlight_cli.store import scenes
 
     entry = scenes.claim(scene, overwrite=overwrite)
     sources = find_sources(folder, reference, like, tell)
     with progress_bar() as bar:
         bar.add_task("adapting", total=None)
-        from lowlight_cli.training.adaptation.adapt import adapt as learn
+        from lowlight_cli.adaptation.adapt import adapt as learn
 
         summary = learn(
             entry, sources, weights=weights, device=device, overwrite=overwrite, tell=tell

@@ -3,16 +3,13 @@
 import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from lowlight_cli.cli.options import DeviceOption, ModeOption, SceneOption, WeightsOption
 from lowlight_cli.errors import UsageError
-from lowlight_cli.settings import Mode
-
-if TYPE_CHECKING:
-    from lowlight_cli.enhancer import Enhancer
+from lowlight_cli.settings import Mode, Settings
 
 
 def _a_number(value: float) -> float:
@@ -62,7 +59,7 @@ def enhance(
     overwrite: Annotated[
         bool,
         typer.Option(
-            "--overwrite", help="Replace lowlight's results of other settings or sources."
+            "--overwrite", help="Replace lowlight's results of other settings, sources or models."
         ),
     ] = False,
     strip_metadata: Annotated[
@@ -86,21 +83,10 @@ def enhance(
     # NumPy and OpenCV each start a BLAS thread a core, which would only spin beside the model.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from lowlight_cli.batch.jobs import Options
-    from lowlight_cli.batch.model import Model
+    from lowlight_cli.batch.loading import LazyEnhancer
     from lowlight_cli.cli.enhance_run import enhance_files, enhance_stream
 
-    def make_enhancer() -> "Enhancer":
-        from lowlight_cli.enhancer import Enhancer
-
-        return Enhancer(
-            scene=scene,
-            mode=mode,
-            strength=strength,
-            denoise=denoise,
-            weights=weights,
-            device=device,
-        )
-
+    enhancer = LazyEnhancer(Settings(scene, mode, strength, denoise, weights), device)
     options = Options(
         output, extension, quality, overwrite, strip_metadata, compare, layers, dry_run
     )
@@ -110,6 +96,6 @@ def enhance(
                 "'-' writes one picture to stdout, so it does not go with other paths, -o,"
                 " --compare, --layers, --dry-run or --json"
             )
-        enhance_stream(Model(make_enhancer), options, quiet)
+        enhance_stream(enhancer, options, quiet)
     else:
-        enhance_files(paths, recursive, Model(make_enhancer), options, as_json, quiet)
+        enhance_files(paths, recursive, enhancer, options, as_json, quiet)

@@ -14,10 +14,10 @@ import typer
 
 from lowlight_cli.batch.inputs import find_inputs
 from lowlight_cli.batch.jobs import Options, Outcome
-from lowlight_cli.batch.model import Model
-from lowlight_cli.batch.pipeline import Batch
+from lowlight_cli.batch.loading import LazyEnhancer
+from lowlight_cli.batch.local import Batch
 from lowlight_cli.batch.plan import plan_outputs
-from lowlight_cli.batch.render import render_stream
+from lowlight_cli.batch.work import enhance_file
 from lowlight_cli.cli.console import progress_bar, show, show_json, tell
 from lowlight_cli.errors import PhotoError, UsageError
 
@@ -69,6 +69,7 @@ class _Report:
 
     def add(self, outcome: Outcome) -> None:
         self.counts["unchanged" if outcome.unchanged else outcome.status] += 1
+        self.counts["earlier model"] += outcome.earlier_model
         self._dropped.update(outcome.dropped)
         if outcome.error:
             tell(f"error: {outcome.error}", style="red")
@@ -103,6 +104,8 @@ class _Report:
             several = len(self._folders) > 1
             place = _counted(len(self._folders), "folder") if several else min(self._folders)
             parts[0] += f" -> {place}"
+        if earlier := self.counts["earlier model"]:
+            parts.append(f"{earlier:,} from an earlier model (--overwrite redoes those)")
         if +passed_over:
             parts.append(_passed_over(passed_over))
         if self._dropped:
@@ -113,7 +116,12 @@ class _Report:
 
 
 def enhance_files(
-    paths: list[Path], recursive: bool, model: Model, options: Options, as_json: bool, quiet: bool
+    paths: list[Path],
+    recursive: bool,
+    enhancer: LazyEnhancer,
+    options: Options,
+    as_json: bool,
+    quiet: bool,
 ) -> None:
     report = _Report(options.dry_run, as_json, quiet)
     inputs = find_inputs(paths, recursive, options.folder)
@@ -124,13 +132,13 @@ def enhance_files(
     for job in plan.jobs:
         if job.renamed:
             report.notice(f"{job.source}: another input has its name, so it goes to {job.output}")
-    batch = Batch(plan, model, options)
+    batch = Batch(plan, enhancer, options)
     lines_on_screen = (options.dry_run or as_json) and sys.stdout.isatty()
     try:
         with _codecs_muted(), progress_bar(quiet or lines_on_screen) as bar:
             task = bar.add_task("Enhancing", total=len(plan.jobs) + len(inputs.failures))
             for outcome in chain(inputs.failures, batch.run()):
-                for notice in model.notices():
+                for notice in enhancer.notices():
                     report.notice(notice)
                 report.add(outcome)
                 bar.advance(task)
@@ -145,16 +153,19 @@ def enhance_files(
         raise typer.Exit(1)
 
 
-def enhance_stream(model: Model, options: Options, quiet: bool) -> None:
+def enhance_stream(enhancer: LazyEnhancer, options: Options, quiet: bool) -> None:
     if sys.stdin.isatty() or sys.stdout.isatty():
         raise UsageError("'-' needs both ends redirected: lowlight enhance - < in.jpg > out.jpg")
     try:
         with _codecs_muted():
-            result = render_stream(sys.stdin.buffer.read(), model, options)
+            result = enhance_file(sys.stdin.buffer.read(), Path("-"), enhancer.get, options)
     except PhotoError as error:
         raise PhotoError(f"standard input: {error}") from error
     sys.stdout.buffer.write(result.picture)
     sys.stdout.buffer.flush()
     if not quiet:
-        for message in [*model.notices(), *(f"dropped {what}" for what in sorted(result.dropped))]:
+        for message in [
+            *enhancer.notices(),
+            *(f"dropped {what}" for what in sorted(result.dropped)),
+        ]:
             tell(message, style="yellow")

@@ -15,7 +15,7 @@ from lowlight_cli.cli.options import (
 )
 from lowlight_cli.errors import UsageError
 from lowlight_cli.settings import Mode
-from lowlight_cli.storage import atomic_write
+from lowlight_cli.store.disk import atomic_write
 
 if TYPE_CHECKING:
     from lowlight_cli.datasets import Dataset

@@ -8,7 +8,7 @@ import typer
 from lowlight_cli.cli.console import progress_bar, show, tell
 from lowlight_cli.cli.options import DeviceOption, ModeOption
 from lowlight_cli.errors import UsageError
-from lowlight_cli.settings import Method, Mode, Part
+from lowlight_cli.settings import Mode, Part, TrainingMethod
 
 DEFAULT_STEPS = 4000
 
@@ -33,8 +33,9 @@ def learn(
         ),
     ] = None,
     method: Annotated[
-        Method, typer.Option(help="Reinforced bilevel, bilevel, or ordinary joint training.")
-    ] = Method.RBL,
+        TrainingMethod,
+        typer.Option(help="Reinforced bilevel, bilevel, or ordinary joint training."),
+    ] = TrainingMethod.RBL,
     root: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the named data sets are.")
     ] = None,
@@ -69,8 +70,8 @@ def learn(
     if only == Part.RESTORER and weights is None:
         raise UsageError("--only restorer needs --weights, to take the illumination network from")
 
-    from lowlight_cli.inference.device import choose_device
-    from lowlight_cli.model.weights import load_weights
+    from lowlight_cli.runtime.device import choose_device
+    from lowlight_cli.store.modules import load_weights
     from lowlight_cli.training import learn as training
     from lowlight_cli.training.corpus import load_corpus, open_sources
 
@@ -81,7 +82,7 @@ def learn(
     with progress_bar() as bar:
         task = bar.add_task("reading photos", total=100)
         sources = open_sources(dataset or [], clean or [], root)
-        corpora = load_corpus(*sources, with_plates=only != Part.ILLUMINATION, tell=tell)
+        corpora = load_corpus(*sources, with_crops=only != Part.ILLUMINATION, tell=tell)
         corpus, held_out = (part.to(chosen) for part in corpora)
 
         def report(news: training.Report) -> None:

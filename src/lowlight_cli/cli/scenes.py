@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from lowlight_cli import scenes
 from lowlight_cli.cli.console import show, show_json, tell
 from lowlight_cli.cli.options import JsonOption, WeightsOption
 from lowlight_cli.errors import WeightsError
+from lowlight_cli.store import scenes
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Manage what 'adapt' learned.")
 
@@ -86,7 +86,7 @@ def export(
     weights: WeightsOption = None,
 ) -> None:
     """Write a scene as a file for --weights, with no pictures in it."""
-    from lowlight_cli.training.adaptation.install import export_scene
+    from lowlight_cli.adaptation.install import export_scene
 
     for notice in export_scene(name, file, weights=weights, overwrite=overwrite):
         tell(notice)

@@ -11,8 +11,8 @@ from lowlight_cli.datasets.pairs import (
     HIGH_WORDS,
     LOW_WORDS,
     Pair,
+    bare_stem,
     is_marked,
-    match_names,
     pair_folders,
     pair_photos,
 )
@@ -72,6 +72,14 @@ def role_of(folder_name: str) -> str | None:
     """'low' or 'high' for a name such as 'Low', 'inputs' or 'ground_truth'."""
     words = [word for word in _words(folder_name) if not _lookup(word, _SPLITS)]
     return _lookup("".join(words).removesuffix("s"), _ROLES)
+
+
+def role_by_folder(root: Path, photo: Path) -> tuple[str | None, Path]:
+    """The role of the nearest folder that has one, and the photo's folder path without that one."""
+    folders = list(photo.relative_to(root).parts[:-1])
+    named = [index for index, name in enumerate(folders) if role_of(name)]
+    role = role_of(folders.pop(named[-1])) if named else None
+    return role, Path(*folders)
 
 
 def _photos_under(root: Path, skip: tuple[str, ...]) -> Iterator[Path]:
@@ -142,13 +150,12 @@ def _pair_up(root: Path, photos: list[Path]) -> list[Pair]:
     # A group is a photo's folder path with 'low' or 'high' taken out: partners share it.
     groups: dict[Path, dict[str | None, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for photo in photos:
-        folders = list(photo.relative_to(root).parts[:-1])
-        named = [index for index, name in enumerate(folders) if role_of(name)]
-        role = role_of(folders.pop(named[-1])) if named else None
-        groups[Path(*folders)][role].append(photo)
+        role, group = role_by_folder(root, photo)
+        groups[group][role].append(photo)
     if not any(roles["high"] for roles in groups.values()):
         for roles in groups.values():
-            _sort_by_file_name(roles)
+            if named_so := sort_by_file_name(roles[None] + roles["low"]):
+                roles.update({"low": named_so[0], "high": named_so[1], None: []})
     has_lows, has_highs = (any(roles[role] for roles in groups.values()) for role in _ROLES)
     if has_highs and not has_lows:
         raise DatasetError(
@@ -169,11 +176,11 @@ def _pair_up(root: Path, photos: list[Path]) -> list[Pair]:
     return sorted(pairs, key=lambda pair: pair.name)
 
 
-def _sort_by_file_name(roles: dict[str | None, list[Path]]) -> None:
-    """Recognise `low00690.png` beside `normal00690.png` in one folder."""
-    photos = roles[None] + roles["low"]
+def sort_by_file_name(photos: list[Path]) -> tuple[list[Path], list[Path]] | None:
+    """The dark photos and the references, if they are named like `low690.png`, `normal690.png`."""
     lows = [photo for photo in photos if is_marked(photo, LOW_WORDS)]
     highs = [p for p in photos if is_marked(p, HIGH_WORDS) and not is_marked(p, LOW_WORDS)]
-    # Most of the folder must be named so: 'low tide' and 'high tide' among others are no pair.
-    if 2 * len(lows + highs) > len(photos) and match_names(lows, highs):
-        roles.update({"low": lows, "high": highs, None: []})
+    # Much of the folder must be named so: 'low tide' and 'high tide' among others are no pair.
+    is_the_rule = 2 * len(lows + highs) > len(photos)
+    has_partners = {bare_stem(low) for low in lows} & {bare_stem(high) for high in highs}
+    return (lows, highs) if is_the_rule and has_partners else None

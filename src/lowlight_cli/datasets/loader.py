@@ -16,7 +16,7 @@ from lowlight_cli.datasets.known import (
 from lowlight_cli.datasets.layout import Split, list_pairs, split_of
 from lowlight_cli.datasets.pairs import Pair
 from lowlight_cli.errors import DatasetError
-from lowlight_cli.storage import atomic_write, cache_dir
+from lowlight_cli.store.disk import atomic_write, cache_dir
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def pair_photos(lows: Sequence[Path], highs: Sequence[Path]) -> dict[Path, Path]
 def match_names(photos: Sequence[Path], candidates: Sequence[Path]) -> dict[Path, Path]:
     """Match by whole name, then without the extension, then without words such as 'low'."""
     matches: dict[Path, Path] = {}
-    for key in (_whole_name, _stem, _bare_stem):
+    for key in (_whole_name, _stem, bare_stem):
         taken = set(matches.values())
         offered = _grouped((path for path in candidates if path not in taken), key)
         for name, wanting in _grouped((p for p in photos if p not in matches), key).items():
@@ -111,7 +111,8 @@ def _stem(path: Path) -> str:
     return unicodedata.normalize("NFC", path.stem).casefold()
 
 
-def _bare_stem(path: Path) -> str:
+def bare_stem(path: Path) -> str:
+    """What partners' names share: no extension, letter case, or word such as 'low'."""
     return re.sub(_mark(f"{LOW_WORDS}|{HIGH_WORDS}|enhanced|output|result"), "", _stem(path))
 
 

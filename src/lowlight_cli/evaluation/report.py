@@ -26,14 +26,14 @@ def as_html(evaluation: Evaluation) -> str:
     # NIQE says more about a picture than entropy does, where there is no reference.
     ranking = min(evaluation.measures, key=lambda m: (m.against != "reference", m.key != "niqe"))
     order = _worst_first([image[ranking.key] for image in subject.images], ranking)
-    templates = jinja2.Environment(
+    temcrops = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("report.html").render(
+    return temcrops.get_template("report.html").render(
         evaluation=evaluation,
         ranking=ranking,
         plot=_plot(evaluation, ranking, order),

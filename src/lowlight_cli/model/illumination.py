@@ -12,16 +12,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.tone import CURVE_DEGREE, Tone, lift_of, luma
+from lowlight_cli.model.gain import lift_of
+from lowlight_cli.model.pictures import luma, ramp
+from lowlight_cli.model.tone import CURVE_DEGREE, Tone
 
 MAX_BLACK = 16 / 255
 MAX_GAIN = 64
 GAIN_PER_LEVEL = 12  # the gain that each 8-bit level of real signal can bear
 QUANTILES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995, 1.0)
 STATISTICS = 2 * (2 * len(QUANTILES) + 8)
-SUMMARY = 96
-DROPOUT = 0.3  # of the pooled features, by which a place and its exposure can be known by heart
-DECODER_WIDTHS = (32, 24, 16, 8, 1)
+COLOURED_SHARES = 0.4, 0.65  # of the pixels, from a grey frame to one in colour
+BRIGHT_MEANS = 0.62, 0.5  # from a photo that gets no gain to one that gets all it needs
+DROPOUT = 0.3  # of the pooled features, by which a location and its exposure can be known by heart
+
+
+@dataclass(frozen=True)
+class IlluminationConfig:
+    encoder_widths: tuple[int, ...] = (24, 32, 48, 64, 96)
+    decoder_widths: tuple[int, ...] = (32, 24, 16, 8, 1)
+    summary: int = 96
+    context: int = 48
+    curve_degree: int = CURVE_DEGREE
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Features:
     """All that a head needs to know of N thumbnails. It can be cached, and indexed like a batch."""
 
     maps: tuple[Tensor, ...]  # finest first
-    summary: Tensor  # N, SUMMARY
+    summary: Tensor  # N, summary
     floor: Tensor  # N, 3, 1, 1: the colour of the darkest cells
     camera_black: Tensor  # N, 3, 1, 1: the scene's black level
     mean: Tensor  # N, 1, 1, 1: luma
@@ -70,21 +81,22 @@ def _floor(picture: Tensor) -> Tensor:
 class Encoder(nn.Module):
     """Four steps down, each a block and a max pooling, then a block and a pooled summary."""
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, config: IlluminationConfig) -> None:
         super().__init__()
+        widths = config.encoder_widths
         steps = [_block(inputs, outputs) for inputs, outputs in pairwise(widths)]
         self.blocks = nn.ModuleList([_block(8, widths[0], stride=2), *steps])
         self.summarise = nn.Sequential(
             nn.Linear(STATISTICS + sum(widths), 128),
             nn.SiLU(),
-            nn.Linear(128, SUMMARY),
-            nn.LayerNorm(SUMMARY, elementwise_affine=False),
+            nn.Linear(128, config.summary),
+            nn.LayerNorm(config.summary, elementwise_affine=False),
         )
 
     def forward(self, thumbnail: Tensor, camera_black: Tensor | None = None) -> Features:
         """`camera_black` (N or 1, 3, 1, 1) is the scene's black level, taken off first."""
         chroma = thumbnail.amax(1, keepdim=True) - thumbnail.amin(1, keepdim=True)
-        colourful = (4 * _mean((chroma > 0.05 / 255).to(chroma.dtype)) - 1.6).clamp(0, 1)
+        colourful = ramp(_mean((chroma > 0.05 / 255).to(chroma.dtype)), *COLOURED_SHARES)
         black = torch.zeros_like(thumbnail[:, :, :1, :1])
         if camera_black is not None:
             black = black + torch.lerp(luma(camera_black), camera_black, colourful)
@@ -118,22 +130,22 @@ class Decoder(nn.Module):
     It has no batch norm, so that a head is its parameters and nothing else.
     """
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, config: IlluminationConfig) -> None:
         super().__init__()
-        below = (0, *DECODER_WIDTHS[:-1])
+        skips, widths = reversed(config.encoder_widths), config.decoder_widths
         blocks = [
             nn.Conv2d(skip + inputs, outputs, 3, padding=1)
-            for skip, inputs, outputs in zip(reversed(widths), below, DECODER_WIDTHS, strict=True)
+            for skip, inputs, outputs in zip(skips, (0, *widths[:-1]), widths, strict=True)
         ]
         self.blocks = nn.ModuleList(blocks)
-        self.context = nn.Linear(SUMMARY, 48)
-        self.steer = nn.Linear(48, DECODER_WIDTHS[0])
-        self.parts = (1, 1, 3, 3, 9, CURVE_DEGREE, 1)
-        self.whole = nn.Linear(48, sum(self.parts))
+        self.context = nn.Linear(config.summary, config.context)
+        self.steer = nn.Linear(config.context, widths[0])
+        self.parts = (1, 1, 3, 3, 9, config.curve_degree, 1)
+        self.whole = nn.Linear(config.context, sum(self.parts))
         for start_neutral in (blocks[-1].weight, *self.whole.parameters()):
             nn.init.zeros_(start_neutral)
 
-    def forward(self, features: Features) -> Tone:
+    def forward(self, features: Features) -> Tone[Tensor]:
         context = F.silu(self.context(features.summary))
         whole = self.whole(context)[:, :, None, None]
         exposure, black, shadow_cast, balance, mixing, contrast, roll = whole.split(self.parts, 1)
@@ -163,5 +175,5 @@ def _bounded_gain(correction: Tensor, features: Features) -> Tensor:
     to_mid_grey = torch.log(0.4 / (features.mean + 0.006))
     log_gain = F.softplus(to_mid_grey + correction, beta=8)
     bearable = torch.log1p(GAIN_PER_LEVEL * 255 * features.signal).clamp(max=log(MAX_GAIN))
-    needed = ((0.62 - features.mean) / 0.12).clamp(0, 1)
+    needed = ramp(features.mean, *BRIGHT_MEANS)
     return torch.exp(torch.minimum(log_gain, bearable) * needed)

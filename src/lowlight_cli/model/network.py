@@ -1,6 +1,6 @@
 """The whole model: one encoder, two heads, and a restorer for each mode that has been trained."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -8,11 +8,9 @@ from torch import Tensor, nn
 
 from lowlight_cli.model.denoiser import Denoiser, DenoiserConfig
 from lowlight_cli.model.fide import Fide, FideConfig
-from lowlight_cli.model.illumination import Decoder, Encoder
+from lowlight_cli.model.illumination import Decoder, Encoder, IlluminationConfig
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.settings import Mode
-
-ENCODER_WIDTHS = (24, 32, 48, 64, 96)
 
 Restorer = Denoiser | Fide
 
@@ -20,30 +18,30 @@ Restorer = Denoiser | Fide
 class Illumination(nn.Module):
     camera_black: Tensor
 
-    def __init__(self, widths: tuple[int, ...] = ENCODER_WIDTHS) -> None:
+    def __init__(self, config: IlluminationConfig) -> None:
         super().__init__()
-        self.widths = tuple(widths)
-        self.encoder = Encoder(widths)
-        self.initialisation = Decoder(widths)  # where adaptation starts
-        self.head = Decoder(widths)  # the default head, until a scene replaces it
+        self.config = config
+        self.encoder = Encoder(config)
+        self.initialisation = Decoder(config)  # where adaptation starts
+        self.head = Decoder(config)  # the default head, until a scene replaces it
         self.register_buffer("camera_black", torch.zeros(1, 3, 1, 1))
 
-    def forward(self, thumbnail: Tensor) -> Tone:
+    def forward(self, thumbnail: Tensor) -> Tone[Tensor]:
         """One photo's tone, averaged over its four turns.
 
         That steadies the exposure, and makes it the same on whichever side a photo is stored.
         """
         turns = torch.cat([thumbnail.rot90(turn, (2, 3)) for turn in range(4)])
-        tones: Tone = self.head(self.encoder(turns, self.camera_black))
+        tones: Tone[Tensor] = self.head(self.encoder(turns, self.camera_black))
         gains = [gain.rot90(-turn, (1, 2)) for turn, gain in enumerate(tones.gain)]
-        tones = replace(tones, gain=torch.stack(gains))
-        return Tone(*(value.mean(0, keepdim=True) for value in vars(tones).values()))
+        tones = tones._replace(gain=torch.stack(gains))
+        return Tone(*(value.mean(0, keepdim=True) for value in tones))
 
 
 class Model(nn.Module):
-    def __init__(self, widths: tuple[int, ...] = ENCODER_WIDTHS) -> None:
+    def __init__(self, **illumination: Any) -> None:
         super().__init__()
-        self.illumination = Illumination(widths)
+        self.illumination = Illumination(IlluminationConfig(**illumination))
         self.restorers = nn.ModuleDict()
 
     def add_restorer(self, mode: Mode, **settings: Any) -> None:
@@ -60,11 +58,11 @@ class Model(nn.Module):
 
     def architecture(self) -> dict[str, Any]:
         restorers = {mode: asdict(self.restorer(Mode(mode)).config) for mode in self.restorers}
-        return {"widths": self.illumination.widths, "restorers": restorers}
+        return {"illumination": asdict(self.illumination.config), "restorers": restorers}
 
     @classmethod
     def from_architecture(cls, architecture: dict[str, Any]) -> "Model":
-        model = cls(architecture["widths"])
+        model = cls(**architecture["illumination"])
         for mode, settings in architecture["restorers"].items():
             model.add_restorer(Mode(mode), **settings)
         return model

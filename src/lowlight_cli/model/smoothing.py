@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.tone import luma
+from lowlight_cli.model.pictures import luma
 
 RADIUS = 2
 EDGE = 0.04  # differences well below this are smoothed away

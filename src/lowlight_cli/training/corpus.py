@@ -14,12 +14,12 @@ from lowlight_cli.cores import usable_cores
 from lowlight_cli.datasets import Pair, open_dataset, read_pair
 from lowlight_cli.datasets.locations import group_locations
 from lowlight_cli.errors import DatasetError, PhotoError
-from lowlight_cli.inference.arrays import thumbnail, to_tensor
-from lowlight_cli.model.tone import luma
+from lowlight_cli.model.pictures import luma
+from lowlight_cli.runtime.arrays import thumbnail, to_tensor
 
 VIEW = 144  # a whole frame, from which thumbnails are cropped
-PLATE = 256  # a piece at the photo's own scale, from which patches are cropped
-PLATES_PER_PHOTO = 4
+CROP = 256  # a piece at the photo's own scale, from which patches are cropped
+CROPS_PER_PHOTO = 4
 MOST_PHOTOS = 2000  # from one source; a larger one is sampled, which bounds the memory
 HELD_OUT = 0.08
 CLEAN_LUMA = (85 / 255, 175 / 255)
@@ -30,11 +30,11 @@ class Shots:
     """Pictures of one source. Pairs have six channels, the dark photo first; clean photos three."""
 
     views: Tensor  # n, channels, VIEW, VIEW; float16
-    plates: Tensor  # m, channels, PLATE, PLATE; uint8
+    crops: Tensor  # m, channels, CROP, CROP; uint8
     locations: Tensor  # n
 
     def to(self, device: str) -> "Shots":
-        return Shots(self.views.to(device), self.plates.to(device), self.locations.to(device))
+        return Shots(self.views.to(device), self.crops.to(device), self.locations.to(device))
 
 
 @dataclass(frozen=True)
@@ -48,50 +48,50 @@ class Corpus:
         return Corpus(paired, self.clean.to(device), self.real_share)
 
 
-def _plates(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:
+def _crops(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:
     if len(pictures) == 1:  # shrinking hides a clean photo's own grain and JPEG blocks
-        scale = min(1.0, max(random.uniform(0.6, 1), PLATE / min(pictures[0].shape[:2])))
+        scale = min(1.0, max(random.uniform(0.6, 1), CROP / min(pictures[0].shape[:2])))
         pictures = [cv2.resize(pictures[0], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)]
-    missing = [(0, max(0, PLATE - size)) for size in pictures[0].shape[:2]]
+    missing = [(0, max(0, CROP - size)) for size in pictures[0].shape[:2]]
     pictures = [np.pad(picture, [*missing, (0, 0)], "symmetric") for picture in pictures]
     height, width = pictures[0].shape[:2]
-    count = int(np.clip(round(height * width / PLATE**2), 1, PLATES_PER_PHOTO))
-    tops = random.integers(0, height - PLATE + 1, count)
-    lefts = ((np.arange(count) + random.random(count)) / count * (width - PLATE)).astype(int)
-    plates = [
-        torch.cat([to_tensor(p[top : top + PLATE, left : left + PLATE]) for p in pictures], 1)
+    count = int(np.clip(round(height * width / CROP**2), 1, CROPS_PER_PHOTO))
+    tops = random.integers(0, height - CROP + 1, count)
+    lefts = ((np.arange(count) + random.random(count)) / count * (width - CROP)).astype(int)
+    crops = [
+        torch.cat([to_tensor(p[top : top + CROP, left : left + CROP]) for p in pictures], 1)
         for top, left in zip(tops, lefts, strict=True)
     ]
-    return (255 * torch.cat(plates)).round().byte()
+    return (255 * torch.cat(crops)).round().byte()
 
 
 def _is_well_exposed(view: Tensor) -> bool:
     return CLEAN_LUMA[0] <= luma(view[:, -3:].float()).mean().item() <= CLEAN_LUMA[1]
 
 
-Photo = tuple[Tensor, Tensor]  # one view and its plates
+Sample = tuple[Tensor, Tensor]  # one view and its crops
 
 
 def _read_source(
-    pairs: Sequence[Pair], with_plates: bool, tell: Callable[[str], None]
-) -> list[Photo]:
-    def read(index: int) -> Photo | None:
+    pairs: Sequence[Pair], with_crops: bool, tell: Callable[[str], None]
+) -> list[Sample]:
+    def read(index: int) -> Sample | None:
         try:
             pictures = [picture for picture in read_pair(pairs[index]) if picture is not None]
         except PhotoError as error:
             tell(f"passed over {error}")
             return None
         view = torch.cat([thumbnail(picture, VIEW) for picture in pictures], 1).half()
-        if not with_plates:
-            return view, torch.empty(0, view.shape[1], PLATE, PLATE, dtype=torch.uint8)
-        return view, _plates(pictures, np.random.default_rng(index))
+        if not with_crops:
+            return view, torch.empty(0, view.shape[1], CROP, CROP, dtype=torch.uint8)
+        return view, _crops(pictures, np.random.default_rng(index))
 
     chosen = np.unique(np.linspace(0, len(pairs) - 1, min(len(pairs), MOST_PHOTOS)).astype(int))
     with ThreadPoolExecutor(usable_cores()) as pool:
         return [photo for photo in pool.map(read, chosen) if photo is not None]
 
 
-def _split(photos: list[Photo]) -> list[list[tuple[Photo, int]]]:
+def _split(photos: list[Sample]) -> list[list[tuple[Sample, int]]]:
     """The photos to train on and those held out, each with its location. No seed changes this."""
     locations = group_locations([view[0, -3:].permute(1, 2, 0).numpy() for view, _ in photos])
     count = max(locations) + 1
@@ -100,10 +100,10 @@ def _split(photos: list[Photo]) -> list[list[tuple[Photo, int]]]:
     return [[item for item in placed if (item[1] in held) == wanted] for wanted in (False, True)]
 
 
-def _stack(placed: list[tuple[Photo, int]], channels: int) -> Shots:
+def _stack(placed: list[tuple[Sample, int]], channels: int) -> Shots:
     return Shots(
         torch.cat([view[:, -channels:] for (view, _), _ in placed]),
-        torch.cat([plates[:, -channels:] for (_, plates), _ in placed]),
+        torch.cat([crops[:, -channels:] for (_, crops), _ in placed]),
         torch.tensor([location for _, location in placed]),
     )
 
@@ -123,7 +123,7 @@ def open_sources(
 def load_corpus(
     datasets: dict[str, list[Pair]],
     clean: Sequence[Path],
-    with_plates: bool,
+    with_crops: bool,
     tell: Callable[[str], None],
 ) -> tuple[Corpus, Corpus]:
     """The part to train on, and the part held out for validation."""
@@ -131,12 +131,12 @@ def load_corpus(
     for name, pairs in datasets.items():
         if any(pair.high is None for pair in pairs):
             raise DatasetError(f"{name} has no references; pass well-exposed photos as --clean")
-        photos = _read_source(pairs, with_plates, tell)
+        photos = _read_source(pairs, with_crops, tell)
         if not photos or not all(parts := _split(photos)):
-            raise DatasetError(f"{name} needs pairs from two places or more, to hold one out")
+            raise DatasetError(f"{name} needs pairs from two locations or more, to hold one out")
         splits[name] = parts
 
-    photos = _read_source([Pair(path.name, path, None) for path in clean], with_plates, tell)
+    photos = _read_source([Pair(path.name, path, None) for path in clean], with_crops, tell)
     good = [photo for photo in photos if _is_well_exposed(photo[0])]
     if len(good) < len(photos):
         tell(f"left out {len(photos) - len(good)} clean photos that are too dark or too bright")
@@ -146,7 +146,7 @@ def load_corpus(
     for part in (0, 1):
         everything = [item for source in sources for item in source[part]]
         if not everything:
-            raise DatasetError("--clean needs well-exposed photos of two places or more")
+            raise DatasetError("--clean needs well-exposed photos of two locations or more")
         exposed = [item for item in everything if _is_well_exposed(item[0][0])] or everything
         paired = {name: _stack(parts[part], 6) for name, parts in splits.items()}
         corpora.append(Corpus(paired, _stack(exposed, 3)))

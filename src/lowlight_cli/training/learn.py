@@ -11,10 +11,10 @@ import torch
 
 from lowlight_cli.errors import OutputError, UsageError
 from lowlight_cli.metrics.vgg import load_vgg
-from lowlight_cli.model.files import Arrays, read_file, under, write_file
 from lowlight_cli.model.network import Model
-from lowlight_cli.model.weights import as_arrays, as_tensors, save_weights
-from lowlight_cli.settings import Method, Mode, Part
+from lowlight_cli.settings import Mode, Part, TrainingMethod
+from lowlight_cli.store.container import Arrays, read_file, under, write_file
+from lowlight_cli.store.modules import as_arrays, as_tensors, save_weights
 from lowlight_cli.training.corpus import Corpus
 from lowlight_cli.training.loop import Limit, Position, run_phase
 from lowlight_cli.training.phases import Phase, illumination_phases, restorer_phases
@@ -25,7 +25,7 @@ from lowlight_cli.training.soap import Soap
 class Recipe:
     """All that decides a run's result, beside its data and the weights that it starts from."""
 
-    method: Method = Method.RBL
+    method: TrainingMethod = TrainingMethod.RBL
     mode: Mode = Mode.FAST
     only: Part | None = None
     steps: int | None = None

@@ -14,7 +14,7 @@ from lowlight_cli.training.replay import Replayed
 from lowlight_cli.training.soap import Soap
 
 STEPS_PER_DRAW = {"cpu": 4, "cuda": 32}  # a GPU simulates many pictures in the time of a few
-ECHOES = 2  # how often each drawn example is used
+USES_PER_EXAMPLE = 2  # how often each drawn example is used
 LARGEST_GRADIENT = 0.5  # its norm
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 4  # in each phase
@@ -50,13 +50,14 @@ def _batches(phase: Phase, seed: int, position: Position) -> Iterator[Sequence[T
     """Each draw has its own seed, so that a resumed run sees what an unbroken one would."""
     steps = STEPS_PER_DRAW[phase.parameters[0].device.type]
     while True:
-        draw, used = divmod(position.step, steps * ECHOES)
+        draw, used = divmod(position.step, steps * USES_PER_EXAMPLE)
         torch.manual_seed(hash((seed, position.phase, draw)))
         examples = phase.draw(steps)
         orders = [
-            torch.randperm(len(examples[0]), device=examples[0].device) for _ in range(ECHOES)
+            torch.randperm(len(examples[0]), device=examples[0].device)
+            for _ in range(USES_PER_EXAMPLE)
         ]
-        for chosen in torch.cat(orders).view(steps * ECHOES, -1)[used:]:
+        for chosen in torch.cat(orders).view(steps * USES_PER_EXAMPLE, -1)[used:]:
             torch.manual_seed(hash((seed, position.phase, draw, position.step)))  # for dropout
             yield [tensor[chosen] for tensor in examples]
 
@@ -99,7 +100,7 @@ def run_phase(
         optimiser.rate.fill_(rate)
         advance(*next(batches))
         position.step, position.seconds = position.step + 1, time.monotonic() - started
-        optimiser.turn(position.step)
+        optimiser.update_eigenbasis(position.step)
         now, scores = position.fraction(limit), None
         if int(VALIDATIONS * done) < int(VALIDATIONS * now) < VALIDATIONS:
             scores = validate()

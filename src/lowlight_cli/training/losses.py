@@ -4,7 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.tone import Tone, divide, luma, pixel_centres
+from lowlight_cli.model.forward import divide
+from lowlight_cli.model.pictures import luma, pixel_centres
+from lowlight_cli.model.tone import Tone
 
 GOOD_ENOUGH = 35  # dB; beyond it a gain is invisible, and would drown the rest
 
@@ -31,22 +33,34 @@ def _spread(values: Tensor) -> Tensor:
     return (values - values.mean(0)).square().sum() / len(values)
 
 
+def highlight_ceiling(before: Tensor) -> Tensor:
+    """The luma that each pixel may reach. A photo that reaches white has real highlights."""
+    headroom = torch.where(before.amax((1, 2, 3), keepdim=True) > 0.85, 0.42, 0.22)
+    return torch.where(before > 0.3, 1 - headroom * (1 - before), torch.inf)
+
+
+def harm(dark: Tensor, result: Tensor, accepted: Tensor | None = None) -> Tensor:
+    """Burnt highlights and darkened pixels, which a mean error hardly notices.
+
+    Whatever an `accepted` result does is no harm.
+    """
+    before, after = luma(dark), luma(result)
+    floor, ceiling = before, highlight_ceiling(before)
+    if accepted is not None:
+        floor, ceiling = floor.minimum(luma(accepted)), ceiling.maximum(luma(accepted))
+    return 8 * F.relu(after - ceiling).mean() + 4 * F.relu(floor - after - 3 / 255).mean()
+
+
 def supervised_loss(tone: Tone, dark: Tensor, reference: Tensor) -> Tensor:
     """BL Eq. 10, with guards against what a mean error hardly notices."""
     reflectance, _ = divide(dark, tone)
-    before, after = luma(dark), luma(reflectance)
-    darkened = F.relu(before - after - 3 / 255).mean()
-    # A photo that already reaches white has real highlights, and they must keep their detail.
-    headroom = torch.where(before.amax((1, 2, 3), keepdim=True) > 0.85, 0.42, 0.22)
-    burnt = (F.relu(after - 1 + headroom * (1 - before)) * (before > 0.3)).mean()
     # Left free, the curve and the colours fit each training pair and stray on a new camera.
     erratic = _spread(tone.contrast) + 0.2 * _spread(tone.colour)
     tinted = (tone.colour.sum(2) - 1).square().mean()
     uneven = tone.gain.log().var((1, 2, 3)).mean()
     return (
         distance(reflectance.clamp(min=-0.02), reference)
-        + 4 * darkened
-        + 8 * burnt
+        + harm(dark, reflectance)
         + 0.05 * uneven
         + 0.03 * erratic
         + 0.25 * tinted

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from lowlight_cli.model.cells import to_cells, to_picture
 from lowlight_cli.model.fide import Fide
-from lowlight_cli.model.illumination import SUMMARY, Decoder
+from lowlight_cli.model.forward import divide, restore
+from lowlight_cli.model.illumination import Decoder
 from lowlight_cli.model.network import Illumination, Restorer
 from lowlight_cli.model.smoothing import low_frequencies
-from lowlight_cli.model.tone import divide
-from lowlight_cli.settings import Method
+from lowlight_cli.settings import TrainingMethod
 from lowlight_cli.training import batches, losses
 from lowlight_cli.training.bilevel import HeadLoss, hypergradients
 from lowlight_cli.training.corpus import Corpus
@@ -68,7 +67,7 @@ def _held_out(make: Callable[[], dict[str, Sequence[Tensor]]], device: torch.dev
 
 
 def illumination_phases(
-    illumination: Illumination, method: Method, corpus: Corpus, held_out: Corpus, batch: int
+    illumination: Illumination, method: TrainingMethod, corpus: Corpus, held_out: Corpus, batch: int
 ) -> list[Phase]:
     encoder = list(illumination.encoder.parameters())
     start, head = (list(d.parameters()) for d in (illumination.initialisation, illumination.head))
@@ -99,7 +98,7 @@ def illumination_phases(
 
     # Data sets render alike photos differently. Told which one a pair is from, the head does not
     # need the encoder to recognise the pair. It is told half the time: the default head never is.
-    styles = nn.Parameter(start[0].new_zeros(len(corpus.paired), SUMMARY))
+    styles = nn.Parameter(start[0].new_zeros(len(corpus.paired), illumination.config.summary))
 
     def styled(pairs: Tensor, origins: Tensor) -> Sequence[Tensor]:
         told = origins * (torch.rand_like(origins) < 0.5)
@@ -112,7 +111,10 @@ def illumination_phases(
     def bilevel(scene: Tensor) -> Sequence[Tensor]:
         training, validation = (head_loss(illumination, pairs) for pairs in scene[0])
         found = hypergradients(training, validation, encoder, start)
-        return [*found.encoder, *(found.initialisation if method == Method.RBL else found.lower)]
+        return [
+            *found.encoder,
+            *(found.initialisation if method == TrainingMethod.RBL else found.lower),
+        ]
 
     def head_only(pairs: Tensor, _: Tensor) -> Sequence[Tensor]:
         with torch.no_grad():
@@ -137,7 +139,7 @@ def illumination_phases(
             batch_norm=illumination.encoder,
         ),
         Phase("joint training", 0.13, 1e-4, both, mixed, joint, check)
-        if method == Method.NAIVE
+        if method == TrainingMethod.NAIVE
         else Phase("bilevel training", 0.13, 1e-4, both, scenes, bilevel, check),
         Phase(
             "default head",
@@ -163,7 +165,7 @@ def restorer_phases(
     low_frequency_target: bool = True,
 ) -> list[Phase]:
     """With `vgg`, a short last phase adds FIDE's perceptual term."""
-    parameters, device = list(restorer.parameters()), held_out.clean.plates.device
+    parameters, device = list(restorer.parameters()), held_out.clean.crops.device
     examples = _held_out(
         lambda: (
             {
@@ -175,22 +177,21 @@ def restorer_phases(
         device,
     )
 
-    def stages(reflectance: Tensor, log_gain: Tensor) -> dict[str, Tensor]:
-        pictures = restorer(to_cells(reflectance), log_gain, stages=True)
-        return {name: to_picture(cells) for name, cells in pictures.items()}
+    def stages(reflectance: Tensor, ratio: Tensor) -> dict[str, Tensor]:
+        return restore(restorer, reflectance, ratio, stages=True)
 
     def validate() -> dict[str, float]:
         return {
-            name: losses.psnr(stages(reflectance, log_gain)["restored"], reference).mean().item()
-            for name, (reflectance, log_gain, reference) in examples().items()
+            name: losses.psnr(stages(reflectance, ratio)["restored"], reference).mean().item()
+            for name, (reflectance, ratio, reference) in examples().items()
         }
 
     def gradients(
-        vgg: nn.Module | None, reflectance: Tensor, log_gain: Tensor, reference: Tensor
+        vgg: nn.Module | None, reflectance: Tensor, ratio: Tensor, reference: Tensor
     ) -> Sequence[Tensor]:
         reduced = partial(torch.autocast, "cuda", torch.bfloat16, device.type == "cuda", False)
         with reduced():
-            pictures = stages(reflectance, log_gain)
+            pictures = stages(reflectance, ratio)
         loss = losses.restoration_loss(pictures["restored"], reference)
         if isinstance(restorer, Fide):  # Eq. 5's first term
             content = low_frequencies(reference) if low_frequency_target else reference

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 MOMENTUM, SQUARES, COVARIANCE = 0.95, 0.98, 0.99  # the decay of each running mean
 WEIGHT_DECAY = 0.1
 LARGEST_STEP = 2  # along one axis, in learning rates
-STEPS_PER_TURN = 16
+STEPS_PER_EIGENBASIS = 16
 
 
 def _rotated(tensor: Tensor, bases: Iterable[Tensor]) -> Tensor:
@@ -23,7 +23,7 @@ def _rotated(tensor: Tensor, bases: Iterable[Tensor]) -> Tensor:
 
 
 class Soap:
-    """`step` only works on tensors in place, so that a CUDA graph can record it. `turn` cannot be.
+    """`step` only works on tensors in place, so that a CUDA graph can record it.
 
     `state` holds all that a resumed run needs, the parameters among it.
     """
@@ -46,11 +46,11 @@ class Soap:
             direction = weight.direction(gradient.squeeze(), unbiased)
             weight.values -= self.rate * direction.add(weight.values, alpha=WEIGHT_DECAY)
 
-    def turn(self, steps: int) -> None:
+    def update_eigenbasis(self, steps: int) -> None:
         """Follow the principal axes, if that is due after this many steps."""
-        if steps % STEPS_PER_TURN == 0 or steps.bit_count() == 1:
+        if steps % STEPS_PER_EIGENBASIS == 0 or steps.bit_count() == 1:
             for weight in self.weights:
-                weight.turn()
+                weight.update_eigenbasis()
 
 
 class _Weight:
@@ -72,7 +72,7 @@ class _Weight:
         along = unbiased * _rotated(self.mean, self.bases) / (self.squares.sqrt() + 1e-9)
         return _rotated(along.clamp(-LARGEST_STEP, LARGEST_STEP), (b.T for b in self.bases))
 
-    def turn(self) -> None:
+    def update_eigenbasis(self) -> None:
         overlaps = []
         for covariance, basis in zip(self.covariances, self.bases, strict=True):
             axes = torch.linalg.eigh(covariance.nan_to_num(0, 0, 0).double()).eigenvectors.float()

@@ -1,0 +1,147 @@
+"""Runs a batch on this machine: threads that each take one file, within a memory budget."""
+
+import stat
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from lowlight_cli.batch.jobs import Job, Options, Outcome, failure
+from lowlight_cli.batch.loading import LazyEnhancer
+from lowlight_cli.batch.origins import Origins
+from lowlight_cli.batch.outputs import Outputs
+from lowlight_cli.batch.plan import Plan
+from lowlight_cli.batch.record import Origin, OutputState, digest
+from lowlight_cli.batch.work import COMPARISON, enhance_file, memory_needed
+from lowlight_cli.cores import usable_cores
+from lowlight_cli.errors import OutputError, PhotoError
+from lowlight_cli.photos.formats import opencv
+from lowlight_cli.photos.reading import codec, read_header
+
+_MB = 1 << 20
+
+
+def limits(cores: int) -> tuple[int, int]:
+    """How many files may be under way, and how many bytes they may hold together.
+
+    A worker is always either in a codec or waiting on the model's own threads, so one a core
+    keeps every core busy, and on a GPU gives all the cores to the codecs.
+    """
+    return min(max(cores, 2), 32), min(max(cores, 2) * 200 * _MB, 3072 * _MB)
+
+
+class MemoryBudget:
+    """Admits work in turn while it fits. Work larger than the whole budget runs alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total = self._free = total
+        self._turn = threading.Lock()
+        self._freed = threading.Condition()
+
+    @contextmanager
+    def holding(self, amount: int) -> Iterator[None]:
+        amount = min(amount, self._total)
+        with self._turn, self._freed:
+            self._freed.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._free += amount
+                self._freed.notify()
+
+
+class Batch:
+    def __init__(self, plan: Plan, enhancer: LazyEnhancer, options: Options) -> None:
+        self._jobs, self._enhancer, self._options = plan.jobs, enhancer, options
+        self._origins = Origins(enhancer.settings)
+        self._outputs = Outputs(plan, options.overwrite)
+        self._workers, memory = limits(usable_cores())
+        self._budget = MemoryBudget(memory)
+        self._stopped = threading.Event()
+        self._under_way: set[Future[Outcome]] = set()
+
+    def run(self) -> Iterator[Outcome]:
+        """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
+        jobs, unreported = iter(self._jobs), deque[Future[Outcome]]()
+        opencv.use_calling_thread()
+        pool = ThreadPoolExecutor(self._workers, "lowlight-file")
+        try:
+            while True:
+                for job in islice(jobs, 2 * self._workers - len(self._under_way)):
+                    unreported.append(pool.submit(self._attempt, job))
+                    self._under_way.add(unreported[-1])
+                if not unreported:
+                    return self._enhancer.wait()
+                self._under_way = wait(self._under_way, return_when=FIRST_COMPLETED).not_done
+                self._enhancer.notices()  # a model that failed to load ends the run, not one file
+                while unreported and unreported[0].done():
+                    yield unreported.popleft().result()
+        finally:
+            self._stopped.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def stop(self, patience: float) -> bool:
+        """Begin no more writes. False if some worker is still busy after that many seconds."""
+        self._stopped.set()
+        return not wait([job for job in self._under_way if not job.cancel()], patience).not_done
+
+    def _check_stopped(self) -> None:
+        if self._stopped.is_set():
+            raise CancelledError
+
+    def _attempt(self, job: Job) -> Outcome:
+        start = time.perf_counter()
+        try:
+            return replace(self._process(job), seconds=time.perf_counter() - start)
+        except (PhotoError, OutputError, OSError, MemoryError) as error:
+            return failure(job.source, job.output, error, time.perf_counter() - start)
+
+    def _targets(self, job: Job, data: bytes, format: str) -> dict[str | None, tuple[Path, Origin]]:
+        """A job's files by companion's label, in the order of writing; None is the photo itself."""
+        options, origin = self._options, partial(self._origins.of, digest(data))
+        targets: dict[str | None, tuple[Path, Origin]] = {}
+        if options.compare:
+            targets[COMPARISON] = job.companion(COMPARISON, ".jpg"), origin(COMPARISON)
+        for name in self._enhancer.settings.layer_names if options.layers else ():
+            targets[name] = job.companion(name, ".png"), origin(name)
+        targets[None] = job.output, origin(format, options.quality, options.strip_metadata)
+        return targets
+
+    def _process(self, job: Job) -> Outcome:
+        options, status = self._options, job.source.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise PhotoError("not a regular file; to read a pipe, use 'lowlight enhance -'")
+        with job.source.open("rb") as file:
+            header = read_header(file, job.source)
+        format = options.output_format(job.source, header.format)
+        codec(format)  # a missing extra is known before any work is done
+        self._enhancer.start_loading()
+        with self._budget.holding(memory_needed(header, options) + status.st_size):
+            self._check_stopped()
+            data = job.source.read_bytes()
+            targets = self._targets(job, data, format)
+            # The photo is checked first, so that a conflict names it and not a companion.
+            states = {label: self._outputs.check(*targets[label]) for label in reversed(targets)}
+            due = [label for label in targets if self._outputs.is_due(states[label])]
+            if not due:
+                earlier = OutputState.EARLIER_MODEL in states.values()
+                return Outcome(job.source, job.output, "skipped", earlier_model=earlier)
+            if options.dry_run:
+                return Outcome(job.source, job.output, "ok")
+            result = enhance_file(data, job.source, self._enhancer.get, options)
+            for label in due:
+                self._check_stopped()
+                path, origin = targets[label]
+                content = result.companions[label] if label else result.picture
+                self._outputs.write(path, content, origin, status)
+        return Outcome(
+            job.source, job.output, "ok", unchanged=result.unchanged, dropped=result.dropped
+        )

@@ -1,1 +1,0 @@
-"""Running the model on a photo of any size: analysis, tiles, devices and runtimes."""

@@ -1,0 +1,1 @@
+"""Running the model on photos: analysis, tiles, devices, OpenVINO and torch."""

@@ -1,0 +1,1 @@
+"""Simulated cameras, light and noise, from which training pairs are made."""

@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from skimage import data
+
+from lowlight_cli import Enhancer
+from lowlight_cli.runtime import compiled, engine
+from lowlight_cli.runtime.eager import Eager
+from lowlight_cli.settings import Mode
+from lowlight_cli.store.modules import load_weights, save_weights
+from lowlight_cli.store.weights import read_weights
+
+NIGHT = (data.coffee()[:301, :403] * np.linspace(0.02, 0.3, 403)[:, None]).astype(np.uint8)
+NIGHT[40:60, 100:130] = 255, 170, 40
+
+
+@pytest.fixture(scope="module")
+def other_weights(tmp_path_factory):
+    """The shipped architecture with every weight changed: none may be baked into a graph."""
+    model, path = load_weights(), tmp_path_factory.mktemp("weights") / "other"
+    torch.manual_seed(0)
+    for tensor in model.state_dict().values():
+        if tensor.is_floating_point():
+            tensor.mul_(1 + 0.02 * torch.randn(tensor.shape))
+    model.illumination.camera_black.add_(torch.tensor([0.01, 0.004, 0.008]).view(3, 1, 1))
+    save_weights(model, path, {})
+    return path
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"mode": "best", "strength": 1.6}, {"denoise": 0}, {"denoise": 0.4, "strength": 0.3}],
+)
+def test_the_graphs_compute_what_the_torch_modules_do(other_weights, monkeypatch, settings):
+    photo = NIGHT * np.uint16(257)
+    with monkeypatch.context() as without_torch:
+        without_torch.delattr(Eager, "render")
+        by_graphs = Enhancer(weights=other_weights, device="cpu", **settings)(photo)
+    monkeypatch.setattr(engine, "covers", lambda *_: False)
+    by_torch = Enhancer(weights=other_weights, device="cpu", **settings)(photo)
+    assert np.abs(by_graphs.astype(int) - by_torch).max() < 16, "run 'make graphs'"
+
+
+def test_the_graphs_cover_the_shipped_weights():
+    assert all(compiled.covers(read_weights(), mode) for mode in (*Mode, None))
+
+
+def test_another_architecture_runs_without_them(tmp_path):
+    model = load_weights()
+    model.add_restorer(Mode.FAST, widths=(24, 16, 16))
+    save_weights(model, tmp_path / "narrow", {})
+    assert not compiled.covers(read_weights(tmp_path / "narrow"), Mode.FAST)
+    assert Enhancer(weights=tmp_path / "narrow")(NIGHT).mean() > 2 * NIGHT.mean()
+
+
+def test_enhancing_on_the_cpu_imports_neither_torch_nor_telemetry(studio, tmp_path):
+    folder = studio.save(tmp_path / "night", [studio.dark(0)])
+    script = (
+        "import sys\nfrom lowlight_cli.cli import main\ntry: main()\nfinally: print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", script, "enhance", folder, "--scene", "lol", "--device", "cpu"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "openvino" in imported
+    assert [name for name in imported if name == "torch" or "telemetry" in name] == []
+
+
+@pytest.mark.parametrize("white", [np.uint8(255), np.uint16(65535)])
+def test_levels_are_rounded_once_and_do_not_wrap(white):
+    photo = NIGHT.astype(white.dtype) * (white // 255)
+    photo[-8:] = white
+    enhancer = Enhancer(denoise=0, device="cpu")
+    enhanced, exact = enhancer(photo), enhancer(photo / np.float32(white))
+    assert (enhanced[-8:] == white).all()
+    assert abs((enhanced - exact.astype(float) * white).mean()) < 0.1
