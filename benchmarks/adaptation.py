@@ -193,8 +193,8 @@ class Bench:
         enhancer = self.adapted(Sources([Pair(path.name, path, None) for path in paths]))
         frames = [read_rgb(path) for path in paths]
         results = [enhancer(frame) for frame in frames]
-        *_, tint = behaviour.grey_stays_grey(enhancer, [frames[0][::4, ::4]], frames)
-        yield replace(tint, name="Trail camera: tint of grey pixels, levels")
+        pairs = zip(frames, results, strict=True)
+        yield behaviour.tint("Trail camera: tint of grey pixels, levels", pairs)
         rows = round(BANNER * len(frames[0]))
         kept = min(
             ssim(result[:rows], frame[:rows]) for frame, result in zip(frames, results, strict=True)

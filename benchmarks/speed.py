@@ -24,6 +24,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from lowlight_cli import Enhancer
 from lowlight_cli.cores import usable_cores
+from lowlight_cli.model.forward import restore
+from lowlight_cli.model.geometry import NOISE_BANDS
 from lowlight_cli.photos import encode_rgb, read_rgb
 from lowlight_cli.store.modules import load_weights
 
@@ -94,7 +96,8 @@ def convolution_rate() -> float:
 def multiply_adds(mode: str) -> float:
     """Of the restorer, for each pixel."""
     with FlopCounterMode(display=False) as counter:
-        load_weights().restorer(mode)(torch.rand(1, 64, 64, 48), torch.rand(1, 1, 64, 64))
+        picture = torch.rand(1, 3, 256, 256)
+        restore(load_weights().restorer(mode), picture, picture, torch.rand(1, NOISE_BANDS))
     return counter.get_total_flops() / 2 / 256**2
 
 

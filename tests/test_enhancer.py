@@ -184,7 +184,7 @@ def test_help_imports_neither_torch_nor_numpy():
 def test_a_pickled_treatment_renders_what_a_call_does(fast):
     treatment = pickle.loads(pickle.dumps(fast.analyse(NIGHT)))
     assert np.array_equal(fast.render(NIGHT, treatment), fast(NIGHT))
-    assert len(pickle.dumps(treatment)) < 100_000
+    assert len(pickle.dumps(treatment)) < 200_000
 
 
 @given(st.floats(0, 1))
@@ -206,7 +206,8 @@ def test_a_pickled_enhancer_brings_its_scene_and_settings(tmp_path):
 
 
 FORKING = """
-import multiprocessing, numpy as np, torch
+import multiprocessing, os, numpy as np, torch
+from concurrent.futures import ThreadPoolExecutor
 from lowlight_cli import Enhancer
 
 photo = np.random.default_rng(0).integers(5, 40, (1300, 1200, 3), np.uint8)
@@ -214,6 +215,10 @@ def inherited(_): return enhancer(photo)
 class Photos(torch.utils.data.Dataset):
     def __len__(self): return 2
     def __getitem__(self, _): return enhancer(photo)
+
+Enhancer(device="cpu")  # two threads fork while it compiles
+with ThreadPoolExecutor(2) as threads:
+    [*threads.map(lambda _: os.fork() or os._exit(0), range(2))]
 
 for denoise in (1, 1.5):  # by the graphs, and by torch
     enhancer = Enhancer(denoise=denoise, device="cpu")

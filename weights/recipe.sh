@@ -1,16 +1,22 @@
 #!/usr/bin/env bash
-# Train base.safetensors and the built-in scenes. Run from the repository's root:
+# The commands that trained base.safetensors and the built-in scenes. Run from a clone's root:
 #   weights/recipe.sh DATA WORK
-# DATA holds LOL, fivek and polyu (pairs in low/ and high/), sice (its frames), and clean.
+# DATA holds LOL and fivek (pairs in low/ and high/), sice (its frames), PolyU (its crops: *_real in
+# low/, *_mean in high/) and clean. The three runs do not depend on each other, and each had one core.
 set -euo pipefail
 data=$1 work=$2
-shared=(--method rbl --dataset "$data/LOL" --dataset "$data/fivek" --clean "$data/clean" --resume)
-illumination=("${shared[@]}" --dataset "$work/sice" --only illumination --batch 32)
-restorer=("${shared[@]}" --dataset "$data/polyu" --only restorer --batch 32)
+export OMP_NUM_THREADS=1
+git show e22e571:weights/base.safetensors >"$work/0.1.0"
+python benchmarks/pair_exposures.py "$data/sice" "$work/SICE"
+shared=(--weights "$work/0.1.0" --dataset "$data/LOL" --clean "$data/clean" --resume)
 
-python benchmarks/pair_exposures.py "$data/sice" "$work/sice"
-lowlight learn "${illumination[@]}" --steps 8000 --out "$work/illumination"
-lowlight learn "${restorer[@]}" --steps 163000 --weights "$work/illumination" --out "$work/fast"
-lowlight learn "${restorer[@]}" --steps 59000 --weights "$work/fast" --mode best \
-  --out weights/base.safetensors --overwrite
+lowlight learn "${shared[@]}" --only illumination --dataset "$data/fivek" --dataset "$work/SICE" \
+  --unpaired "$data/sice" --keep 0.85 --batch 32 --steps 7000 --out "$work/illumination"
+lowlight learn "${shared[@]}" --only restorer --dataset "$data/PolyU" \
+  --batch 12 --minutes 32 --out "$work/fast"
+lowlight learn "${shared[@]}" --only restorer --dataset "$data/PolyU" --mode best --no-perceptual \
+  --batch 8 --minutes 84 --out "$work/best"
+
+python benchmarks/assemble_weights.py "$work"/{illumination,fast,best} weights/base.safetensors
 python benchmarks/built_in_scenes.py --lol "$data/LOL" --fivek "$data/fivek"
+make pins

@@ -19,14 +19,14 @@ def main() -> None:
     parser.add_argument("--clean", nargs="+", type=Path, default=[], help="well-exposed photos")
     parser.add_argument("--shared", type=Path, required=True, help="as for quality.py")
     parser.add_argument("--work", type=Path, default=Path("build/experiments"), help="the runs")
-    parser.add_argument("--plots", type=Path, default=Path("docs/images"))
+    parser.add_argument("--plots", type=Path, default=Path("build/experiments"))
     parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=EXPERIMENTS)
     parser.add_argument("--device", default="auto", help="for training")
     options = parser.parse_args()
     work, shared, plots = options.work, options.shared, options.plots
     plots.mkdir(parents=True, exist_ok=True)
-    sources = open_sources(options.dataset, options.clean, None)
-    corpora = load_corpus(*sources, with_crops="ablations" in options.only, tell=print)
+    sources = open_sources(options.dataset, options.clean, [], None)
+    corpora = load_corpus(sources, with_crops="ablations" in options.only, tell=print)
     training = [corpus.to(choose_device(options.device)) for corpus in corpora]
 
     for experiment in options.only:

@@ -12,12 +12,12 @@ from lowlight_cli.store.modules import save_weights
 from lowlight_cli.training.corpus import Corpus
 from lowlight_cli.training.learn import Recipe, learn
 from lowlight_cli.training.loop import Limit, Position, run_phase
-from lowlight_cli.training.phases import restorer_phases
+from lowlight_cli.training.restorer import restorer_phases
 from lowlight_cli.training.soap import Soap
 
 SEEDS = (0, 1, 2)
-# A bilevel step, 13% of a run's, takes about 1.3 times as long as an ordinary one.
-STEPS = {TrainingMethod.NAIVE: 1560, TrainingMethod.BL: 1500, TrainingMethod.RBL: 1500}
+# A bilevel step, 5% of a run's, takes about 1.2 times as long as an ordinary one.
+STEPS = {TrainingMethod.NAIVE: 1515, TrainingMethod.BL: 1500, TrainingMethod.RBL: 1500}
 SINGLE_SET_STEPS = 800
 FIDE_STEPS = 1200
 ABLATIONS = {

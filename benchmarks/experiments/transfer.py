@@ -10,41 +10,33 @@ import torch
 from runs import SEEDS, STEPS
 from torch import Tensor
 
+from lowlight_cli.adaptation import fitting
+from lowlight_cli.adaptation.examples import Examples, encode
+from lowlight_cli.adaptation.objective import scene_loss
 from lowlight_cli.datasets import open_dataset, read_pair
-from lowlight_cli.model.forward import divide
-from lowlight_cli.model.illumination import Decoder, Features
+from lowlight_cli.model.illumination import Decoder
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.runtime.arrays import thumbnail
-from lowlight_cli.simulation.camera import Camera
-from lowlight_cli.simulation.light import Taste, simulate_thumbnails
-from lowlight_cli.simulation.random import BatchRandom
 from lowlight_cli.store.modules import load_weights
-from lowlight_cli.training import batches, losses
+from lowlight_cli.training import thumbnails
 from lowlight_cli.training.bilevel import INNER_STEP
 from lowlight_cli.training.corpus import Corpus
-from lowlight_cli.training.phases import scored_pixels
 
 CURVE_STEPS, SHOWN_STEPS, REFIT_STEPS = 10, (0, 1, 3, 10), 150
 SIMULATED_CAMERAS = 8
 
-Encoded = tuple[Features, Tensor, Tensor]
+
+def encoded(network: Illumination, pairs: Tensor) -> Examples:
+    return encode(network, network.camera_black, *pairs.split(3, 1))
 
 
-@torch.no_grad()
-def encoded(network: Illumination, pairs: Tensor) -> Encoded:
-    return network.encoder(pairs[:, :3]), *scored_pixels(pairs)
+def score(head: Decoder, examples: Examples) -> float:
+    return fitting.score(head, examples).mean().item()
 
 
-@torch.no_grad()
-def score(head: Decoder, examples: Encoded) -> float:
-    features, dark, reference = examples
-    return losses.capped_psnr(divide(dark, head(features))[0], reference).mean().item()
-
-
-def step(head: Decoder, optimiser: torch.optim.Optimizer, examples: Encoded) -> None:
-    features, dark, reference = examples
+def step(head: Decoder, optimiser: torch.optim.Optimizer, examples: Examples) -> None:
     optimiser.zero_grad()
-    losses.supervised_loss(head(features), dark, reference).backward()
+    scene_loss(head(examples.features), examples.pixels, real=True).backward()
     optimiser.step()
 
 
@@ -57,14 +49,14 @@ def swap_encoders(corpus: Corpus, held_out: Corpus, work: Path, plots: Path) -> 
     for row, name in enumerate(names):
         for column, donor in enumerate(networks.values()):
             training, held = (
-                encoded(donor, batches.whole_thumbnails(part.paired[name]))
+                encoded(donor, thumbnails.whole_thumbnails(part.paired[name]))
                 for part in (corpus, held_out)
             )
             torch.manual_seed(0)
             head = copy.deepcopy(networks[name].head)
             optimiser, swapped = torch.optim.Adam(head.parameters(), 1e-3), score(head, held)
-            for chosen in torch.randint(len(training[1]), (REFIT_STEPS, 16)):
-                step(head, optimiser, tuple(part[chosen] for part in training))
+            for chosen in torch.randint(training.size, (REFIT_STEPS, 16)):
+                step(head, optimiser, training.part(chosen))
             scores[row, column] = swapped, score(head, held)
 
     figure, panels = plt.subplots(1, 2, figsize=(8, 2.8), sharey=True, layout="constrained")
@@ -98,12 +90,9 @@ def _tasks(shared: Path, held_out: Corpus) -> dict[str, list[tuple[Tensor, Tenso
     names, rooms = pairs_of("lom")
     places = np.array([name.split("_")[0] for name in names])
     torch.manual_seed(0)
-    random, clean = BatchRandom(1, torch.device("cpu")), batches.whole_thumbnails(held_out.clean)
-    simulated = []
+    clean, simulated = thumbnails.whole_thumbnails(held_out.clean), []
     for _ in range(SIMULATED_CAMERAS):
-        chosen = clean[torch.randperm(len(clean))[:30]]
-        camera, taste = Camera.draw(random).repeated(len(chosen)), Taste.draw(random, len(chosen))
-        pairs = torch.cat(simulate_thumbnails(chosen, camera, taste), 1)
+        pairs = thumbnails.camera_pairs(clean[torch.randperm(len(clean))[:30]])
         simulated.append((pairs[:10], pairs[10:]))
     return {
         "LSRW Huawei": [(phone[:10], phone[10:]), (phone[10:], phone[:10])],

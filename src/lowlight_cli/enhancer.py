@@ -30,6 +30,8 @@ class Enhancer:
         denoise: from 0, which skips the restorer, to 2.
         weights: a file from `lowlight learn` or `lowlight scenes export`.
         device: "auto", "cpu", "cuda" or "cuda:N".
+        force: treat a photo that would be left alone.
+        keep_exposure: only remove noise.
     """
 
     def __init__(
@@ -40,13 +42,23 @@ class Enhancer:
         denoise: float = 1.0,
         weights: str | os.PathLike[str] | None = None,
         device: str = "auto",
+        force: bool = False,
+        keep_exposure: bool = False,
     ) -> None:
         if mode not in list(Mode):
             raise UsageError(f"unknown mode '{mode}'; use fast or best")
         for name, value in (("strength", strength), ("denoise", denoise)):
             if not 0 <= value <= 2:
                 raise UsageError(f"{name} must be from 0 to 2, not {value}")
-        self.settings = Settings(scene, Mode(mode), float(strength), float(denoise), weights)
+        self.settings = Settings(
+            scene,
+            Mode(mode),
+            float(strength),
+            float(denoise),
+            weights,
+            bool(force),
+            bool(keep_exposure),
+        )
         self._device, chosen = str(device), choose_device(str(device))
         self._weights = read_weights(None if weights is None else Path(weights))
         if denoise and mode not in self._weights.architecture["restorers"]:

@@ -36,6 +36,8 @@ class Settings:
     strength: float = 1.0
     denoise: float = 1.0
     weights: str | os.PathLike[str] | None = None
+    force: bool = False
+    keep_exposure: bool = False
 
     @property
     def layer_names(self) -> list[str]:

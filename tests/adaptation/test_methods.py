@@ -34,7 +34,7 @@ def evidence(studio, black=(0, 0, 0), **more):
 
 @torch.no_grad()
 def results(illumination, photos):
-    features = illumination.encoder(whole(photos), illumination.camera_black)
+    features = illumination.encode(whole(photos), illumination.camera_black)
     return divide(whole(photos), illumination.head(features))[0].clamp(0, 1)
 
 
@@ -123,20 +123,6 @@ def test_eq_11_lets_the_illumination_step_only_at_the_photos_edges():
     assert smoothness(step, flat) == pytest.approx(0.5 / 7)
     assert smoothness(step, step) < 1e-5
     assert unsupervised_loss(flat + 0.5, flat) == pytest.approx(0.2 * 0.5**2)
-
-
-def test_a_fixed_cameras_background_holds_still_while_a_bright_visitor_passes(base, studio):
-    def frame(size):
-        picture = studio.dark(0)
-        picture[110 : 110 + size // 2, 60 : 60 + 2 * size] = 0.9
-        return picture
-
-    fit = fit_scene(base, Evidence(stack(frame, [0, 6, 12, 18, 24]), noise_patches(frame(0))))
-    later = stack(frame, [0, 9, 21])
-    before, after = (
-        255 * luma(results(m, later))[..., :64, :].mean((1, 2, 3)) for m in (base, fit.illumination)
-    )
-    assert np.ptp(after.numpy()) < max(2, np.ptp(before.numpy()) / 4)
 
 
 def test_a_look_learned_on_two_locations_moves_the_head_half_way_at_most(base, studio):

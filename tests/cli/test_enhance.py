@@ -84,3 +84,12 @@ def test_a_stopped_run_leaves_whole_pictures_and_resumes(lowlight, tmp_path, nam
     assert all(np.asarray(Image.open(path)).shape == (400, 600, 3) for path in written)
     run = lowlight("enhance", tmp_path)
     assert run.code == 0 and f"{30 - len(written)} enhanced, {len(written)} skipped" in run.err
+
+
+def test_force_and_keep_exposure_reach_the_model(lowlight, studio, tmp_path):
+    folder = studio.save(tmp_path / "in", [studio.bright(0), studio.dark(0, noise=5)])
+    assert "1 needed nothing" in lowlight("enhance", folder).err
+    assert "2 enhanced" in lowlight("enhance", folder, "--force", "--overwrite").err
+    assert "1 enhanced" in lowlight("enhance", folder, "--keep-exposure", "--overwrite").err
+    before, after = (np.mean(Image.open(it / "1.png")) for it in (folder, folder / "enhanced"))
+    assert after == pytest.approx(before, abs=1)

@@ -53,3 +53,16 @@ def test_scores_are_those_of_the_written_files(lowlight, mixed_files, tmp_path):
         ):
             pictures = np.asarray(reference), np.asarray(ImageOps.exif_transpose(result))
         assert scores[f"{name}.jpg"] == pytest.approx(peak_signal_noise_ratio(*pictures))
+
+
+def test_sidd_is_scored_on_denoising_alone_and_never_trained_on(lowlight, studio, tmp_path):
+    root = tmp_path / "data" / "SIDD_Val"
+    studio.save(root / "noisy", [studio.dark(seed, noise=6) for seed in range(2)])
+    studio.save(root / "GT", [studio.dark(seed, noise=0) for seed in range(2)])
+    run = lowlight(
+        "eval", "--dataset", "SIDD", "--root", root.parent, "--metrics", "psnr", "--json"
+    )
+    result = json.loads(run.out)
+    assert "denoising alone" in result["method"] and len(result["images"]) == 2
+    assert result["mean"]["psnr"] > 38  # as they came, 32.6; brightened, under 15
+    assert "test set" in lowlight("learn", "--dataset", "SIDD", "--out", tmp_path / "w").err

@@ -9,8 +9,9 @@ from lowlight_cli.datasets.locations import group_locations
 from lowlight_cli.metrics import psnr
 from lowlight_cli.metrics.vgg import VggFeatures
 from lowlight_cli.store.container import read_file
+from lowlight_cli.store.disk import shipped
 from lowlight_cli.store.modules import fingerprint, load_weights
-from lowlight_cli.training import learn, loop, phases
+from lowlight_cli.training import learn, loop, phase
 from lowlight_cli.training.corpus import load_corpus, open_sources
 
 
@@ -35,8 +36,8 @@ def dataset(tmp_path_factory):
 
 @pytest.fixture
 def train(lowlight, dataset, tmp_path, monkeypatch):
-    monkeypatch.setattr(phases, "VALIDATION_PICTURES", 2)
-    monkeypatch.setattr(loop, "STEPS_PER_DRAW", {"cpu": 2, "cuda": 2})
+    monkeypatch.setattr(phase, "VALIDATION_BATCHES", 1)
+    monkeypatch.setattr(loop, "POOL", {"cpu": (2, 1), "cuda": (2, 1)})
 
     def run(name, *options, device="cpu"):
         given = "--dataset", dataset, "--batch", 2, "--device", device, "--out", tmp_path / name
@@ -123,6 +124,14 @@ def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["parts", "whole"]
 
 
+def test_unpaired_photos_and_a_kept_look_change_what_is_learned(train, dataset, tmp_path):
+    start = "--only", "illumination", "--steps", 6, "--batch", 16, "--weights", shipped("base")
+    runs = {"plain": (), "unpaired": ("--unpaired", dataset), "kept": ("--keep", 1)}
+    assert [train(name, *start, *options).code for name, options in runs.items()] == [0, 0, 0]
+    assert len({fingerprint(load_weights(tmp_path / name)) for name in runs}) == 3
+    assert "--weights" in train("w", "--keep", 1).err
+
+
 def test_minutes_stop_a_run(train):
     assert train("w", "--minutes", 0.005, "--steps", 10**9, "--only", "illumination").code == 0
 
@@ -145,7 +154,7 @@ def test_an_existing_file_is_not_replaced_unasked(train, tmp_path):
 
 
 def test_clean_photos_alone_are_enough_and_unusable_ones_are_named(lowlight, tmp_path, monkeypatch):
-    monkeypatch.setattr(phases, "VALIDATION_PICTURES", 2)
+    monkeypatch.setattr(phase, "VALIDATION_BATCHES", 1)
     for number in range(4):
         Image.fromarray(place(number) // (1 if number else 8)).save(tmp_path / f"{number}.png")
     (tmp_path / "broken.png").write_bytes(b"")
@@ -159,7 +168,7 @@ def test_clean_photos_alone_are_enough_and_unusable_ones_are_named(lowlight, tmp
 
 
 def test_validation_shares_no_place_with_training(dataset):
-    parts = load_corpus(*open_sources([str(dataset)], [], None), with_crops=False, tell=print)
+    parts = load_corpus(open_sources([str(dataset)], [], [], None), with_crops=False, tell=print)
     (training,), (held_out,) = (part.paired.values() for part in parts)
     assert (len(training.views), len(held_out.views)) == (10, 2)
     assert not any(torch.equal(a[3:], b[3:]) for a in training.views for b in held_out.views)

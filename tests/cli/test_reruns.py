@@ -74,6 +74,7 @@ def test_an_upgrade_skips_what_is_done_until_overwrite(enhance, monkeypatch, new
     run = enhance(*options)
     assert run.code == 0 and "1 skipped" in run.err and "1 from an earlier model" in run.err
     assert enhance(*options, "--strength", "2").code == 1
+    assert "1 from an earlier model" in enhance(*options, "--compare").err
     assert "1 enhanced" in enhance(*options, "--overwrite").err
     run = enhance(*options, "--overwrite")
     assert "1 skipped" in run.err and "earlier model" not in run.err

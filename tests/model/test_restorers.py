@@ -2,10 +2,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lowlight_cli.model.cells import CellTransform, first_green, to_cells, to_picture
+from lowlight_cli.model import forward
+from lowlight_cli.model.cells import CellTransform, to_cells, to_picture
 from lowlight_cli.model.denoiser import Denoiser, DenoiserConfig
 from lowlight_cli.model.fide import Ace, ContrastMap, Fide, FideConfig
-from lowlight_cli.model.geometry import HALO
+from lowlight_cli.model.geometry import HALO, NOISE_BANDS
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.settings import Mode
 
@@ -22,8 +23,8 @@ def seeded():
 
 
 def restore(restorer, picture):
-    cells = to_cells(picture)
-    return to_picture(restorer(cells, torch.ones_like(first_green(picture)))["restored"])
+    ratio, noise = torch.full_like(picture, 2), torch.full((1, NOISE_BANDS), 0.02)
+    return forward.restore(restorer, picture, ratio, noise)["restored"]
 
 
 def test_coefficients_hold_all_but_the_finest_colour_detail():
@@ -54,10 +55,10 @@ def test_every_weight_of_a_restorer_is_in_use(make):
 
 
 def test_the_denoiser_sees_no_further_than_its_halo():
-    denoiser, picture = Denoiser(DenoiserConfig()), torch.rand(1, 3, 176, 176, requires_grad=True)
-    restore(denoiser, picture)[:, :, 80:96, 80:96].sum().backward()
+    denoiser, picture = Denoiser(DenoiserConfig()), torch.rand(1, 3, 240, 240, requires_grad=True)
+    restore(denoiser, picture)[:, :, 112:128, 112:128].sum().backward()
     seen = picture.grad.abs().sum((0, 1, 2)).nonzero()
-    assert 80 - HALO[Mode.FAST] <= seen.min() < seen.max() < 96 + HALO[Mode.FAST]
+    assert 112 - HALO[Mode.FAST] <= seen.min() < seen.max() < 128 + HALO[Mode.FAST]
 
 
 def test_the_two_contrast_maps_split_the_features_between_them():
@@ -77,3 +78,9 @@ def test_the_guided_filter_removes_texture_and_keeps_edges():
     filtered = low_frequencies(edge + 0.02 * torch.randn_like(edge))
     assert (filtered - edge)[..., :10].std() < 0.008
     assert (filtered[..., 16] - filtered[..., 15]).mean() > 0.55
+
+
+def test_the_contrast_map_is_the_same_with_and_without_gradients():
+    contrast, features = ContrastMap(8), torch.randn(2, 8, 12, 8)
+    plain = contrast(features, inverse=False)
+    assert torch.allclose(contrast(features.requires_grad_(), inverse=False), plain, atol=1e-6)

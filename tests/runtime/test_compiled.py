@@ -44,6 +44,18 @@ def test_the_graphs_compute_what_the_torch_modules_do(other_weights, monkeypatch
     assert np.abs(by_graphs.astype(int) - by_torch).max() < 16, "run 'make graphs'"
 
 
+def test_the_graphs_take_bands_off_as_the_torch_modules_do(monkeypatch):
+    wall = (
+        np.rint(np.linspace(10, 16, 400)[:, None] * (1.2, 1, 0.7))
+        .astype(np.uint8)[None]
+        .repeat(300, 0)
+    )
+    by_graphs = Enhancer(device="cpu")
+    assert by_graphs.analyse(wall).smooth is not None
+    monkeypatch.setattr(engine, "covers", lambda *_: False)
+    assert np.abs(by_graphs(wall).astype(int) - Enhancer(device="cpu")(wall)).max() <= 1
+
+
 def test_the_graphs_cover_the_shipped_weights():
     assert all(compiled.covers(read_weights(), mode) for mode in (*Mode, None))
 

@@ -69,7 +69,7 @@ def test_the_shipped_weights_serve_both_modes_in_under_15_mb():
     assert sum(path.stat().st_size for path in shipped("base").parent.glob("*.*")) < 15e6
 
 
-@pytest.mark.parametrize("fault", ["renamed", "missing", "extra", "reshaped"])
+@pytest.mark.parametrize("fault", ["renamed", "missing", "extra", "reshaped", "halved"])
 @pytest.mark.parametrize("name", ["illumination.head.whole.bias", "restorers.fast.noise.out.bias"])
 @pytest.mark.parametrize("own_architecture", [False, True])
 def test_weights_bind_strictly_in_both_runtimes(saved, tmp_path, own_architecture, name, fault):
@@ -80,6 +80,7 @@ def test_weights_bind_strictly_in_both_runtimes(saved, tmp_path, own_architectur
             "renamed": {f"{name}2": tensor},
             "missing": {},
             "extra": {name: tensor, f"{name}2": tensor},
+            "halved": {name: tensor.astype("f2")},
             "reshaped": {name: tensor[:1]},
         }[fault]
     )
@@ -93,6 +94,13 @@ def test_an_architecture_that_this_release_lacks_is_refused(tmp_path):
     weights.architecture["illumination"]["attention"] = True
     write_weights(tmp_path / "other", weights.arrays, weights.architecture)
     with pytest.raises(WeightsError, match="unknown architecture"):
+        Enhancer(weights=tmp_path / "other")
+
+
+def test_an_unknown_part_is_refused(tmp_path):
+    weights = read_weights()
+    write_weights(tmp_path / "other", weights.arrays, weights.architecture | {"sharpener": {}})
+    with pytest.raises(WeightsError, match="sharpener"):
         Enhancer(weights=tmp_path / "other")
 
 

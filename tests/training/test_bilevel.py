@@ -5,7 +5,8 @@ from torch import nn
 from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.network import Model
 from lowlight_cli.training.bilevel import hypergradients
-from lowlight_cli.training.phases import head_loss
+from lowlight_cli.training.illumination import head_loss
+from lowlight_cli.training.thumbnails import Pairs
 
 STEP = 0.05
 
@@ -22,13 +23,19 @@ def found_and_exact():
     encoder, head = (list(part.parameters()) for part in (illumination.encoder, illumination.head))
     for parameter in head:
         nn.init.normal_(parameter, std=0.1)
+    illumination.head.whole.weight.data[-4:] *= 0.2  # the shares stay within their bounds,
+    illumination.head.whole.bias.data[-4:] = 0.4  # beyond which the gradient is a guide, not exact
     pairs = torch.rand(2, 2, 6, THUMBNAIL, THUMBNAIL, dtype=torch.float64)
     pairs[:, :, :3] = 0.02 + 0.1 * pairs[:, :, 3:]
 
-    training, validation = (head_loss(illumination, batch) for batch in pairs)
+    training, validation = (
+        head_loss(illumination, Pairs.of(*batch.split(3, 1))) for batch in pairs
+    )
     found = hypergradients(training, validation, encoder, head, STEP, radius=1e-7)
 
-    training, validation = (head_loss(illumination, batch) for batch in pairs)
+    training, validation = (
+        head_loss(illumination, Pairs.of(*batch.split(3, 1))) for batch in pairs
+    )
     inner = torch.autograd.grad(training(head), head, create_graph=True)
 
     def through(steps):

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.illumination import MAX_BLACK
+from lowlight_cli.model.measurements import MAX_BLACK
 from lowlight_cli.model.pictures import luma
 from lowlight_cli.simulation.camera import Camera
 from lowlight_cli.simulation.random import BatchRandom
@@ -20,7 +20,7 @@ THUMBNAIL_AVERAGING = 7  # a thumbnail's pixel is the mean of some 50 of the pho
 
 
 @dataclass(frozen=True)
-class Measurements:
+class CameraFaults:
     black: Tensor  # 1, 3, 1, 1; where the channels differ, the shadows have a cast
     noise: float  # the standard deviation in flat shadows
 
@@ -76,9 +76,9 @@ def _worth_taking_off(black: Tensor, haze: Tensor) -> Tensor:
     return cast if cast.max() >= VISIBLE_CAST else torch.zeros_like(black)
 
 
-def rephotograph(exact: Tensor, measured: Measurements) -> tuple[Tensor, Tensor]:
+def rephotograph(exact: Tensor, measured: CameraFaults) -> tuple[Tensor, Tensor]:
     """Thumbnails at other exposures: as the measured camera takes them, and free of its faults."""
-    random = BatchRandom(len(exact), exact.device)
+    random = BatchRandom.like(exact)
     camera = replace(Camera.draw(random), black=measured.black)
     exact = camera.respond(camera.linearise(exact) * random.log_uniform(0.5, 2)).clamp(0, 1)
     grain = measured.noise / THUMBNAIL_AVERAGING * torch.randn_like(exact[:, :1])

@@ -28,15 +28,13 @@ def observe(head: Decoder, examples: Examples) -> tuple[Tensor, Tensor]:
     return contexts[0], exposures
 
 
-def regress(
-    context: Tensor, wanted: Tensor, weights: Tensor, others: Tensor, stay: float, ridge: float
-) -> Tensor:
+def regress(context: Tensor, wanted: Tensor, others: Tensor) -> Tensor:
     """For each column of `wanted`, the weights and bias that give it, and 0 on `others`."""
-    centre = weights @ context / weights.sum()
+    centre = context.mean(0)
     inside, outside = (F.pad(part - centre, (0, 1), value=1) for part in (context, others))
-    normal = (weights * inside.T) @ inside + stay * outside.T @ outside / len(outside)
-    normal += torch.diag(F.pad(torch.full_like(centre, ridge), (0, 1)))
-    rows = torch.linalg.solve(normal, (weights * inside.T) @ wanted).T
+    normal = inside.T @ inside / len(inside) + OTHERS * outside.T @ outside / len(outside)
+    normal += torch.diag(F.pad(torch.full_like(centre, RIDGE), (0, 1)))
+    rows = torch.linalg.solve(normal, inside.T @ wanted / len(inside)).T
     rows[:, -1] -= rows[:, :-1] @ centre
     return rows
 
@@ -47,5 +45,5 @@ def safe_directions(head: Decoder, own: Examples, anchors: Sequence[Examples]) -
     context, exposures = observe(head, own)
     others = torch.cat([observe(head, each)[0] for each in anchors])
     wanted = torch.stack([torch.ones_like(exposures), exposures - exposures.mean()], 1)
-    rows = regress(context, wanted, wanted[:, 0] / len(own), others, OTHERS, RIDGE)
+    rows = regress(context, wanted, others)
     return torch.cat([F.pad(torch.zeros_like(context[:1]), (0, 1), value=1), rows])

@@ -1,7 +1,6 @@
 """Training examples with their features cached, so that a step runs the decoder alone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,37 +11,33 @@ from lowlight_cli.model.gain import gain_only
 from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.illumination import Decoder, Features
 from lowlight_cli.model.network import Illumination
-from lowlight_cli.simulation.camera import Camera
-from lowlight_cli.simulation.light import gain_to_reach, night
+from lowlight_cli.model.pictures import luma
+from lowlight_cli.simulation.light import flash, night
 from lowlight_cli.simulation.random import BatchRandom
-from lowlight_cli.training.batches import THINNED, random_thumbnails
+from lowlight_cli.simulation.rendering import gain_to_reach
+from lowlight_cli.training.phase import joined, map_tensors
+from lowlight_cli.training.sampling import random_thumbnails
+from lowlight_cli.training.thumbnails import Pixels, thinned
 
 CHUNK = 32  # pictures a pass through the encoder, which bounds the memory
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     features: Features
-    dark: Tensor  # N, 3, 32, 32
-    wanted: Tensor  # N, 3, 32, 32
+    pixels: Pixels
 
-    def __len__(self) -> int:
-        return len(self.dark)
+    @property
+    def size(self) -> int:
+        return len(self.pixels.dark)
 
-    def __getitem__(self, index: Tensor | slice) -> "Examples":
-        return Examples(self.features[index], self.dark[index], self.wanted[index])
+    def part(self, index: Tensor | slice) -> "Examples":
+        return map_tensors(lambda tensor: tensor[index], self)
+
+    def to(self, device: str) -> "Examples":
+        return map_tensors(lambda tensor: tensor.to(device), self)
 
     def rendered(self, head: Decoder) -> Tensor:
-        return divide(self.dark, head(self.features))[0]
-
-
-def joined(parts: Sequence[Examples], device: str | None = None) -> Examples:
-    def join(tensors: Sequence[Tensor]) -> Tensor:
-        return torch.cat(list(tensors)).to(device)
-
-    maps, *others = zip(*(vars(part.features).values() for part in parts), strict=True)
-    features = Features(tuple(map(join, zip(*maps, strict=True))), *map(join, others))
-    return Examples(features, join([p.dark for p in parts]), join([p.wanted for p in parts]))
+        return self.pixels.rendered(head(self.features))
 
 
 @torch.no_grad()
@@ -50,7 +45,7 @@ def encode(base: Illumination, black: Tensor, dark: Tensor, wanted: Tensor) -> E
     """Examples of THUMBNAIL-sized pairs, for a scene with this black level."""
     return joined(
         [
-            Examples(base.encoder(some, black), some[THINNED].clone(), theirs[THINNED].clone())
+            Examples(base.encode(some, black), Pixels.of(some, theirs))
             for some, theirs in zip(dark.split(CHUNK), wanted.split(CHUNK), strict=True)
         ]
     )
@@ -59,7 +54,7 @@ def encode(base: Illumination, black: Tensor, dark: Tensor, wanted: Tensor) -> E
 @torch.no_grad()
 def default_rendering(base: Illumination, exact: Tensor) -> Tensor:
     """What the default head makes of thumbnails from a camera with no black level."""
-    parts = [divide(some, base.head(base.encoder(some)))[0] for some in exact.split(CHUNK)]
+    parts = [divide(some, base.head(base.encode(some)))[0] for some in exact.split(CHUNK)]
     return torch.cat(parts).clamp(0, 1)
 
 
@@ -80,9 +75,10 @@ def anchors(base: Illumination, black: Tensor, bright: Tensor, count: int) -> li
     """
     random = BatchRandom(count, bright.device)
     clean = varied(bright[torch.arange(count) % len(bright)])
-    clean = divide(clean, gain_only(gain_to_reach(clean, random.uniform(0.36, 0.52), 8)))[0]
-    camera = Camera.draw(random)
-    by_night = camera.respond(night(clean, camera)[0]).clamp(0, 1)
+    clean = divide(
+        clean, gain_only(gain_to_reach(luma(thinned(clean)), random.uniform(0.36, 0.52), 8))
+    )[0]
+    by_night = torch.where(random.chance(0.5), night(clean), flash(clean))
     return [
         encode(base, black, exact + black * (1 - exact), default_rendering(base, exact))
         for exact in (clean, by_night)

@@ -60,8 +60,6 @@ def _outcome(base: Illumination, evidence: Evidence, adaptation: Adaptation) -> 
         return
     if changes := list(_changes(*(_look(each, evidence.photos) for each in (base, adapted)))):
         yield f"Against the default, results are {', '.join(changes)}."
-    if adaptation.steadied:
-        yield "The camera is fixed: its background is now steadier when something passes."
     if adaptation.gain is not None:
         yield f"Held-out pairs came {adaptation.gain:.1f} dB closer to their references."
     if adaptation.capped:

@@ -2,9 +2,8 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,13 +12,14 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
 
 from lowlight_cli.adaptation.directions import safe_directions
-from lowlight_cli.adaptation.examples import Examples, joined
+from lowlight_cli.adaptation.examples import Examples
 from lowlight_cli.adaptation.locations import folds
 from lowlight_cli.adaptation.objective import drift, scene_loss
-from lowlight_cli.model.illumination import Decoder, Features
+from lowlight_cli.model.illumination import Decoder
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.training.losses import GOOD_ENOUGH, capped_psnr
+from lowlight_cli.training.phase import joined
 
 BATCH, ANCHOR_BATCH = 10, 2
 CHECKPOINTS = 4
@@ -59,7 +59,7 @@ def step_budget(photos: int) -> int:
 
 @torch.no_grad()
 def score(head: Decoder, examples: Examples) -> Tensor:
-    return capped_psnr(examples.rendered(head), examples.wanted).cpu()
+    return capped_psnr(examples.rendered(head), examples.pixels.wanted).cpu()
 
 
 def is_gain(gains: Tensor, locations: Tensor) -> bool:
@@ -71,18 +71,13 @@ def cautious_gain(gains: Tensor, locations: Tensor) -> Tensor:
     return gains.mean(-1) - CAUTION * gains.std(-1, correction=0) / len(locations.unique()) ** 0.5
 
 
-def _part(tone: Tone, index: slice) -> Tone:
-    return Tone(*(value[index] for value in tone))
-
-
-def _loss(head: Callable[[Features], Tone], task: Task, chosen: Tensor) -> Tensor:
-    own = task.views[chosen]
-    others = [each[torch.randint(len(each), (ANCHOR_BATCH,))] for each in task.anchors]
-    batch, rest = joined([own, *others]), slice(len(own), None)
-    tone = head(batch.features)
-    tolerance = batch.dark.new_tensor(TOLERANCES).repeat_interleave(ANCHOR_BATCH)
-    drifted = drift(_part(tone, rest), batch.dark[rest], batch.wanted[rest], tolerance)
-    fitted = scene_loss(_part(tone, slice(len(own))), own.dark, own.wanted, task.real)
+def _loss(head: Decoder, parameters: dict[str, Tensor], task: Task, chosen: Tensor) -> Tensor:
+    own = task.views.part(chosen)
+    others = joined([each.part(torch.randint(each.size, (ANCHOR_BATCH,))) for each in task.anchors])
+    tones = functional_call(head, parameters, (joined([own.features, others.features]),))
+    tolerance = tones.gain.new_tensor(TOLERANCES).repeat_interleave(ANCHOR_BATCH)
+    drifted = drift(Tone(*(it[own.size :] for it in tones)), others.pixels, tolerance)
+    fitted = scene_loss(Tone(*(it[: own.size] for it in tones)), own.pixels, task.real)
     return fitted + ANCHOR_WEIGHT * drifted
 
 
@@ -106,13 +101,12 @@ def _descend(start: Decoder, task: Task, directions: Tensor, photos: Tensor) -> 
 
     # A burst of one location weighs less than as many locations.
     odds = photos / task.locations.bincount()[task.locations].sqrt()
-    odds = odds.repeat(len(task.views) // len(photos))
+    odds = odds.repeat(task.views.size // len(photos))
     learned, mean = [along, *free.values()], parameters_to_vector(origin.values())
     first, second = ([torch.zeros_like(value) for value in learned] for _ in range(2))
     counts = [torch.zeros(()) for _ in learned]
     for step in itertools.count(1):
-        head = partial(functional_call, start, parameters())
-        loss = _loss(head, task, torch.multinomial(odds, BATCH, replacement=True))
+        loss = _loss(start, parameters(), task, torch.multinomial(odds, BATCH, replacement=True))
         gradients = list(torch.autograd.grad(loss, learned))
         with torch.no_grad():
             # The functional form: building an optimiser imports torch's compiler, for seconds.
@@ -129,8 +123,8 @@ def fit_head(base: Illumination, task: Task) -> Fit:
 
     With no clear gain the result is the default head itself, at a share of 0.
     """
-    device, count = task.views.dark.device, len(task.locations)
-    head, frames = copy.deepcopy(base.head).to(device), task.views[:count]
+    device, count = task.views.pixels.dark.device, len(task.locations)
+    head, frames = copy.deepcopy(base.head).to(device), task.views.part(slice(count))
     default = parameters_to_vector(head.parameters()).detach()
     unchanged = Fit(base.head, 0, 0.0, score(head, frames))
     if GOOD_ENOUGH - unchanged.scores.mean() < LEAST_GAIN:
@@ -145,9 +139,9 @@ def fit_head(base: Illumination, task: Task) -> Fit:
     scores = torch.empty(len(marks), len(shares), count)
     means = default.new_zeros(len(marks), len(default))
     start = copy.deepcopy(base.initialisation).to(device)
-    directions = safe_directions(start, task.views[:MOST_OBSERVED], task.anchors)
+    directions = safe_directions(start, task.views.part(slice(MOST_OBSERVED)), task.anchors)
     for held in parts:
-        training, checked = ~held if count > 1 else held, frames[held]
+        training, checked = ~held if count > 1 else held, frames.part(held)
         for step, weights in enumerate(
             itertools.islice(_descend(start, task, directions, training), budget), 1
         ):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from lowlight_cli.model.pictures import luma
-from lowlight_cli.simulation.light import Taste
+from lowlight_cli.simulation.taste import Taste
 
 # Exposure, contrast, saturation and three balances: how far tastes differ, and locations.
 BETWEEN_TASTES = torch.tensor([0.2, 0.06, 0.12, 0.015, 0.015, 0.015])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lowlight_cli.adaptation import look
 from lowlight_cli.adaptation.camera import (
-    Measurements,
+    CameraFaults,
     measure_black,
     measure_noise,
     rephotograph,
@@ -21,15 +21,14 @@ from lowlight_cli.adaptation.examples import (
     anchors,
     default_rendering,
     encode,
-    joined,
     varied,
     whole,
 )
 from lowlight_cli.adaptation.fitting import Fit, Task, fit_head, is_gain, score
 from lowlight_cli.adaptation.locations import locations_of
-from lowlight_cli.adaptation.steadying import steady
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.simulation.random import BatchRandom
+from lowlight_cli.training.phase import joined
 
 VIEWS = 6  # of each photo
 ANCHORS = 20  # of each kind, at least
@@ -38,12 +37,11 @@ ANCHORS = 20  # of each kind, at least
 @dataclass(frozen=True)
 class Adaptation:
     illumination: Illumination  # the base, with the scene's head and black level
-    measured: Measurements
+    measured: CameraFaults
     locations: int
     steps: int
     share: float  # of the way from the default head to the fitted one
     capped: bool  # whether too few locations kept it from going further
-    steadied: bool  # whether bursts were made to flicker less
     gain: float | None  # in dB on held-out photos, only where the references are real
 
 
@@ -67,7 +65,7 @@ def fit_scene(base: Illumination, evidence: Evidence, device: str = "cpu") -> Ad
             evidence.photos if evidence.references is None else evidence.references
         )
         black = measure_black(evidence.photos, locations)
-        measured = Measurements(black, measure_noise(evidence.noise))
+        measured = CameraFaults(black, measure_noise(evidence.noise))
         if evidence.references is None:
             fit, gain = _fit_unpaired(base, evidence, locations, measured, device), None
         else:
@@ -76,10 +74,8 @@ def fit_scene(base: Illumination, evidence: Evidence, device: str = "cpu") -> Ad
         adapted = copy.deepcopy(base)
         adapted.head.load_state_dict(fit.head.state_dict())
         adapted.camera_black.copy_(black)
-        # References say for themselves how alike a burst's frames should be.
-        steadied = evidence.references is None and steady(adapted, whole(evidence.photos), base)
     count = len(locations.unique())
-    return Adaptation(adapted, measured, count, fit.steps, fit.share, fit.capped, steadied, gain)
+    return Adaptation(adapted, measured, count, fit.steps, fit.share, fit.capped, gain)
 
 
 def _fit(
@@ -93,7 +89,7 @@ def _fit(
 ) -> Fit:
     held = anchors(base, black, bright, max(ANCHORS, len(locations)))
     return fit_head(
-        base, Task(joined(views, device), locations, [joined([a], device) for a in held], real)
+        base, Task(joined(views).to(device), locations, [each.to(device) for each in held], real)
     )
 
 
@@ -108,7 +104,7 @@ def _fit_pairs(
         views = [encode(base, black, *frames)]
         for _ in range(VIEWS - 1):
             dark, reference = varied(pairs).split(3, 1)
-            exposure = BatchRandom(len(dark), dark.device).normal(0.08).exp()
+            exposure = BatchRandom.like(dark).normal(0.08).exp()
             views.append(
                 encode(base, black, torch.lerp(black, dark, exposure).clamp(0, 1), reference)
             )
@@ -123,7 +119,7 @@ def _fit_unpaired(
     base: Illumination,
     evidence: Evidence,
     locations: Tensor,
-    measured: Measurements,
+    measured: CameraFaults,
     device: str,
 ) -> Fit:
     """Simulated pairs: the measured camera's picture, and the rendering of a faultless camera's.

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.forward import divide
 from lowlight_cli.model.pictures import luma
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.training.losses import harm, supervised_loss
+from lowlight_cli.training.thumbnails import Pixels
 
 FIDELITY = 0.2  # Eq. 11's lambda
 EDGE = 0.1  # Eq. 11's sigma
@@ -35,16 +35,17 @@ def unsupervised_loss(illumination: Tensor, dark: Tensor) -> Tensor:
     return FIDELITY * (illumination - dark).square().mean() + smoothness(illumination, dark)
 
 
-def scene_loss(tone: Tone, dark: Tensor, wanted: Tensor, real: bool) -> Tensor:
+def scene_loss(tone: Tone[Tensor], pixels: Pixels, real: bool) -> Tensor:
     """Eq. 10 on real pairs. Without any, Eq. 11, anchored by Eq. 10 on simulated ones."""
-    loss = supervised_loss(tone, dark, wanted)
+    result, ratio = pixels.divided(tone)
+    loss = supervised_loss(tone, result, pixels.dark, pixels.wanted)
     if real:
         return loss
-    return loss + UNSUPERVISED * unsupervised_loss(divide(dark, tone)[1].reciprocal(), dark)
+    return loss + UNSUPERVISED * unsupervised_loss(ratio.reciprocal(), pixels.dark)
 
 
-def drift(tone: Tone, dark: Tensor, default: Tensor, tolerance: Tensor) -> Tensor:
+def drift(tone: Tone[Tensor], default: Pixels, tolerance: Tensor) -> Tensor:
     """How far beyond its tolerance each picture is from the default head's, and its harm."""
-    picture = divide(dark, tone)[0]
-    apart = ((picture - default).square().mean((1, 2, 3)) + 1e-6).sqrt()
-    return F.relu(apart - tolerance).mean() + harm(dark, picture, default)
+    picture = default.rendered(tone)
+    apart = ((picture - default.wanted).square().mean((1, 2, 3)) + 1e-6).sqrt()
+    return F.relu(apart - tolerance).mean() + harm(default.dark, picture, default.wanted)

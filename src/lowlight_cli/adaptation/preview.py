@@ -27,7 +27,7 @@ def _panels(path: Path, models: Sequence[Illumination]) -> list[np.ndarray]:
     small = shrunk(pixels[::step, ::step].astype(np.float32), PANEL) / white_level(pixels.dtype)
     panels, tile = [small], Tile.whole(small)
     for runtime in (Eager(model, None) for model in models):
-        treatment = analyse(pixels, runtime.expose, Settings())
+        treatment = analyse(pixels, runtime.expose, Settings(denoise=0))
         panels.append(runtime.render(tile, treatment, {RESULT: small.dtype}, "cpu")[RESULT])
     margin = [(0, 4), (0, PANEL + 4 - small.shape[1]), (0, 0)]
     return [np.pad(np.rint(255 * panel).astype(np.uint8), margin) for panel in panels]

@@ -131,7 +131,8 @@ class Batch:
             # The photo is checked first, so that a conflict names it and not a companion.
             states = {label: self._outputs.check(*targets[label]) for label in reversed(targets)}
             due = [label for label in targets if self._outputs.is_due(states[label])]
-            if not due:
+            # A new model's companions would not show what an earlier model's result is.
+            if not due or (states[None] == OutputState.EARLIER_MODEL and None not in due):
                 earlier = OutputState.EARLIER_MODEL in states.values()
                 return Outcome(job.source, job.output, "skipped", earlier_model=earlier)
             if options.dry_run:

@@ -44,6 +44,12 @@ def enhance(
         float, _amount("--strength", "How much to brighten; 0 is no change.")
     ] = 1.0,
     denoise: Annotated[float, _amount("--denoise", "How much noise to remove.")] = 1.0,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also treat photos that would be left alone.")
+    ] = False,
+    keep_exposure: Annotated[
+        bool, typer.Option("--keep-exposure", help="Only remove noise; with --force, always.")
+    ] = False,
     extension: Annotated[
         str | None,
         typer.Option(
@@ -86,7 +92,9 @@ def enhance(
     from lowlight_cli.batch.loading import LazyEnhancer
     from lowlight_cli.cli.enhance_run import enhance_files, enhance_stream
 
-    enhancer = LazyEnhancer(Settings(scene, mode, strength, denoise, weights), device)
+    enhancer = LazyEnhancer(
+        Settings(scene, mode, strength, denoise, weights, force, keep_exposure), device
+    )
     options = Options(
         output, extension, quality, overwrite, strip_metadata, compare, layers, dry_run
     )

@@ -30,8 +30,8 @@ def evaluate(
         typer.Option(
             "--dataset",
             metavar="NAME|DIR",
-            help="LOL, LOL-v2-real, LOL-v2-synthetic, FiveK (or MIT), LSRW, VOC, DARKFACE, "
-            "ExDark, or any folder.",
+            help="LOL, LOL-v2-real, LOL-v2-synthetic, FiveK (or MIT), LSRW, VOC, SIDD, "
+            "DARKFACE, ExDark, or any folder.",
         ),
     ],
     root: Annotated[
@@ -87,8 +87,18 @@ def evaluate(
 
         for name in [scene, _LOL_SCENE] if evaluation.is_lol(dataset) and not weights else [scene]:
             if name not in models:
-                models[name] = Enhancer(scene=name, mode=mode, weights=weights, device=device)
-        methods = [evaluation.enhancing(_label(mode, name), models[name]) for name in models]
+                models[name] = Enhancer(
+                    scene=name,
+                    mode=mode,
+                    weights=weights,
+                    device=device,
+                    force=dataset.noise_only,
+                    keep_exposure=dataset.noise_only,
+                )
+        methods = [
+            evaluation.enhancing(_label(mode, name, dataset.noise_only), model)
+            for name, model in models.items()
+        ]
         fingerprint = models[scene].weights_fingerprint
     with progress_bar() as bar:
         task = bar.add_task("Scoring", total=len(dataset.pairs))
@@ -127,9 +137,10 @@ def _open(name: str, root: Path | None) -> "Dataset":
         return open_dataset(name, split="test", root=root, progress=follow)
 
 
-def _label(mode: Mode, scene: str | None) -> str:
+def _label(mode: Mode, scene: str | None, noise_only: bool) -> str:
     # Only a scene file's name, since the label goes into a page that may be shared.
-    return f"lowlight {mode}" + (f", scene {Path(scene).name}" if scene else "")
+    with_scene = f", scene {Path(scene).name}" if scene else ""
+    return f"lowlight {mode}{with_scene}{', denoising alone' if noise_only else ''}"
 
 
 def _show_table(result: "Evaluation") -> None:

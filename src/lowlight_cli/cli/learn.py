@@ -32,6 +32,15 @@ def learn(
             help="Well-exposed photos for the simulator to darken. Repeat for more.",
         ),
     ] = None,
+    unpaired: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Photos in any light, with no references. Repeat for more.",
+        ),
+    ] = None,
     method: Annotated[
         TrainingMethod,
         typer.Option(help="Reinforced bilevel, bilevel, or ordinary joint training."),
@@ -44,6 +53,15 @@ def learn(
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start from these weights.")
     ] = None,
+    keep: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=1,
+            metavar="0..1",
+            help="How far evenly dark photos keep the look that --weights gives them.",
+        ),
+    ] = 0,
     steps: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help=f"Stop after N steps [default: {DEFAULT_STEPS}]."),
@@ -67,6 +85,8 @@ def learn(
     """Train base weights on data sets and simulated cameras."""
     if not dataset and not clean:
         raise UsageError("name something to learn from with --dataset or --clean")
+    if keep and weights is None:
+        raise UsageError("--keep needs --weights, whose look it keeps")
     if only == Part.RESTORER and weights is None:
         raise UsageError("--only restorer needs --weights, to take the illumination network from")
 
@@ -78,11 +98,11 @@ def learn(
     resume = training.claim_output(out, resume=resume, overwrite=overwrite)
     chosen, start = choose_device(device), load_weights(weights) if weights else None
     steps = steps or (None if minutes else DEFAULT_STEPS)
-    recipe = training.Recipe(method, mode, only, steps, minutes, seed, batch, perceptual)
+    recipe = training.Recipe(method, mode, only, steps, minutes, seed, batch, perceptual, keep)
     with progress_bar() as bar:
         task = bar.add_task("reading photos", total=100)
-        sources = open_sources(dataset or [], clean or [], root)
-        corpora = load_corpus(*sources, with_crops=only != Part.ILLUMINATION, tell=tell)
+        sources = open_sources(dataset or [], clean or [], unpaired or [], root)
+        corpora = load_corpus(sources, with_crops=only != Part.ILLUMINATION, tell=tell)
         corpus, held_out = (part.to(chosen) for part in corpora)
 
         def report(news: training.Report) -> None:

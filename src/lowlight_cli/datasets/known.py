@@ -20,6 +20,7 @@ class KnownSet:
     home: str
     aliases: tuple[str, ...] = ()
     url: str | None = None
+    noise_only: bool = False  # its pairs differ in noise alone, and are for testing only
     # The `pixel_digest` of each split, as its authors published it.
     originals: Mapping[Split, str] = field(default_factory=dict)
 
@@ -51,6 +52,13 @@ KNOWN_SETS = (
         "VOC",
         r"(voc|syntheticlowlight)(dataset)?",
         "https://phi-ai.buaa.edu.cn/project/AgLLNet/index.htm",
+    ),
+    KnownSet(
+        "SIDD",
+        r"sidd(val(idation)?)?",
+        "https://github.com/alwaysuu/ScoreDVI (its data/SIDD_Val)",
+        aliases=("SIDD-Val",),
+        noise_only=True,
     ),
     KnownSet("DARKFACE", r"darkface.*", "https://flyywh.github.io/CVPRW2019LowLight/"),
     KnownSet(
@@ -114,7 +122,11 @@ def _possible_sets(folder: Path) -> list[Path]:
         children = subfolders(folder)
     except PermissionError:  # such as lost+found at the top of a data disk
         return []
-    return [child for child in children if not (split_of(child.name) or role_of(child.name))]
+    return [
+        child
+        for child in children
+        if known_set(child.name) or not (split_of(child.name) or role_of(child.name))
+    ]
 
 
 def _is_folder_of(known: KnownSet, folder: Path) -> bool:

@@ -33,6 +33,11 @@ class Dataset:
         """Either every pair has a reference or none has."""
         return self.pairs[0].high is not None
 
+    @property
+    def noise_only(self) -> bool:
+        """Whether its pairs differ in noise alone."""
+        return (known := known_set(self.name)) is not None and known.noise_only
+
 
 def open_dataset(
     name_or_dir: str, *, split: Split, root: Path | None = None, progress: Progress | None = None
@@ -43,6 +48,8 @@ def open_dataset(
     `progress` follows a download.
     """
     known = known_set(name_or_dir)
+    if known and known.noise_only and split == "train":
+        raise DatasetError(f"{known.name} is a test set, and test data is never trained on")
     if known is None:
         folder = _absolute(Path(name_or_dir))
         if not (name_or_dir and folder.is_dir()):

@@ -12,7 +12,7 @@ import numpy as np
 from lowlight_cli.errors import DatasetError
 from lowlight_cli.photos import find_photos, read_rgb
 
-LOW_WORDS = "low|lowlight|input|dark|lq"
+LOW_WORDS = "low|lowlight|input|dark|lq|noisy"
 HIGH_WORDS = "high|normal|normallight|target|gt|groundtruth|reference|ref|bright|hq|expertc"
 
 

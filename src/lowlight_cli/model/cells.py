@@ -54,8 +54,8 @@ def correctable(coefficients: Tensor) -> Tensor:
 
 
 def first_green(picture: Tensor) -> Tensor:
-    """One value of each cell, in the shape N, 1, H / 4, W / 4."""
-    return picture[:, 1:2, ::CELL, ::CELL]
+    """One value of each cell of RGB or of green alone, in the shape N, 1, H / 4, W / 4."""
+    return picture[:, picture.shape[1] // 2, None, ::CELL, ::CELL]
 
 
 def to_cells(picture: Tensor) -> Tensor:

@@ -12,7 +12,9 @@ from torch import Tensor
 
 def curve_ratio(rises: Tensor, level: Tensor) -> Tensor:
     """curve(level) / level, by Horner's rule. `rises` has a row for each picture."""
-    powers = rises @ _bezier_to_powers(rises.shape[1], rises.device, rises.dtype)
+    powers = (rises[..., None] * _bezier_to_powers(rises.shape[1], rises.device, rises.dtype)).sum(
+        1
+    )
     *lower, ratio = powers[:, :, None, None].split(1, dim=1)
     for coefficient in reversed(lower):
         ratio = ratio * level + coefficient

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, correctable
-from lowlight_cli.model.hourglass import Hourglass
+from lowlight_cli.model.hourglass import Hints, Hourglass
 
 
 @dataclass(frozen=True)
 class DenoiserConfig:
     widths: tuple[int, ...] = (32, 32, 48)
-    depths: tuple[int, ...] = (0, 1, 1, 1, 1)
+    depths: tuple[int, ...] = (0, 2, 2, 1, 1)
 
 
 class Denoiser(nn.Module):
@@ -21,14 +21,12 @@ class Denoiser(nn.Module):
         self.noise = Hourglass(COEFFICIENTS, config.widths, config.depths)
         self.transform = CellTransform()
 
-    def forward(
-        self, reflectance: Tensor, log_gain: Tensor, stages: bool = False
-    ) -> dict[str, Tensor]:
+    def forward(self, reflectance: Tensor, hints: Hints, stages: bool = False) -> dict[str, Tensor]:
         """Eq. 9: the reflectance without its estimated noise, under the key "restored".
 
-        Pictures are cells, and `log_gain` has one value for each. There are no other `stages`.
+        Pictures are cells. There are no other `stages`.
         """
         noisy = self.transform(reflectance)
-        change, keep = self.noise(noisy, log_gain)
+        change, keep = self.noise(noisy, hints)
         clean = change * correctable(noisy) + noisy
         return {"restored": self.transform.inverse(reflectance, noisy, clean, keep)}

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, correctable
-from lowlight_cli.model.hourglass import Hourglass, Pointwise
+from lowlight_cli.model.hourglass import Hints, Hourglass, Pointwise
 
 CONTEXT_POOL = 4  # ACE attends between cells of 4 x 4 features, which are 16 x 16 pixels
 CONTEXT_REACH = 3  # and among this many cells a side
@@ -40,8 +40,20 @@ class ContrastMap(nn.Module):
         self.surround = nn.Conv2d(width, width, 3, padding=2, dilation=2, groups=width)
 
     def forward(self, features: Tensor, inverse: bool) -> Tensor:
-        centre, surround = self.centre(features), self.surround(features)
+        centre, surround = self.centre(features), self._surround(features)
         return (surround.sub_(centre) if inverse else centre.sub_(surround)).sigmoid_()
+
+    def _surround(self, features: Tensor) -> Tensor:
+        if torch.compiler.is_exporting() or not features.requires_grad:
+            return self.surround(features)
+        # The same on even and odd rows and columns apart: a CPU finds that gradient 7 times sooner.
+        count, width, rows, columns = features.shape
+        apart = features.permute(0, 2, 3, 1).reshape(count, rows // 2, 2, columns // 2, 2 * width)
+        apart = apart.transpose(1, 2).flatten(0, 1).permute(0, 3, 1, 2)
+        weight, bias = (torch.cat([it, it]) for it in self.surround.parameters())
+        found = F.conv2d(apart, weight, bias, padding=1, groups=2 * width).permute(0, 2, 3, 1)
+        found = found.reshape(count, 2, rows // 2, columns, width).transpose(1, 2)
+        return found.flatten(1, 2).permute(0, 3, 1, 2)
 
 
 class Ace(nn.Module):
@@ -110,11 +122,9 @@ class Stage(nn.Module):
     def join(self, scale: int, encoded: Tensor, decoded: Tensor) -> Tensor:
         return self.skips[scale](encoded, decoded, self.first) if self.skips else encoded + decoded
 
-    def forward(
-        self, coefficients: Tensor, log_gain: Tensor, ace: Ace | None
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, coefficients: Tensor, hints: Hints, ace: Ace | None) -> tuple[Tensor, Tensor]:
         attend = nn.Identity() if ace is None else partial(ace, inverse=self.first)
-        return self.hourglass(coefficients, log_gain, attend, self.join)
+        return self.hourglass(coefficients, hints, attend, self.join)
 
 
 class Fide(nn.Module):
@@ -128,16 +138,14 @@ class Fide(nn.Module):
         self.detail = Stage(config, first=False) if config.two_stages else None
         self.transform = CellTransform()
 
-    def forward(
-        self, reflectance: Tensor, log_gain: Tensor, stages: bool = False
-    ) -> dict[str, Tensor]:
+    def forward(self, reflectance: Tensor, hints: Hints, stages: bool = False) -> dict[str, Tensor]:
         """The result under the key "restored", and with `stages` the other pictures of Fig. 4.
 
-        Pictures are cells, and `log_gain` has one value for each.
+        Pictures are cells.
         """
         noisy = self.transform(reflectance)
         allowed = correctable(noisy)
-        change, keep = self.content(noisy, log_gain, self.ace)
+        change, keep = self.content(noisy, hints, self.ace)
         content = change * allowed + noisy
         amplification = self.ratio * (1 + torch.tanh(self.amplify(content).float()) / 16)
         amplified, kept = amplification * content, amplification * keep  # Eq. 1
@@ -146,6 +154,6 @@ class Fide(nn.Module):
         if self.detail is not None:
             # What stage one took away comes along: the detail to restore is in it.
             both = torch.cat([amplified, noisy - amplified], 1)
-            detail, regained = self.detail(both, log_gain, self.ace)
+            detail, regained = self.detail(both, hints, self.ace)
             found["restored"] = detail * allowed + amplified, kept + regained * (1 - kept)  # Eq. 2
         return {name: self.transform.inverse(reflectance, noisy, *it) for name, it in found.items()}

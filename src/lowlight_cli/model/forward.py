@@ -11,42 +11,70 @@ from torch import Tensor
 
 from lowlight_cli.model.cells import first_green, to_cells, to_picture
 from lowlight_cli.model.curve import curve_ratio
-from lowlight_cli.model.gain import gain_over, lift_of
+from lowlight_cli.model.hourglass import Hints
 from lowlight_cli.model.network import Illumination, Restorer
-from lowlight_cli.model.pictures import brightest
+from lowlight_cli.model.pictures import brightest, from_ycc, ramp, to_ycc
+from lowlight_cli.model.regions import bilateral_grid, look_up, look_up_frame
+from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.model.tone import Tone
 
+ROUNDING = 0.7 / 255, 1.1 / 255, 1.1 / 255  # how far a band's luma and chroma are off at most
+KNEE = 0.55  # at full sparing, the level from which nothing is lifted
+
 
 def expose(
-    illumination: Illumination, thumbnail: Tensor, stops: Tensor
-) -> tuple[Tensor, Tone[Tensor]]:
-    """The mean log gain that a photo needs, and its tone.
+    illumination: Illumination, thumbnail: Tensor, frame: Tensor, scale: Tensor
+) -> tuple[Tone[Tensor], Tensor]:
+    """A photo's tone, and the bilateral grid of its regions. Only `frame` includes its border."""
+    return illumination(thumbnail, scale), bilateral_grid(frame * scale)
 
-    The tone is brighter by up to `stops`, in proportion to how much the photo needed.
-    """
-    tone: Tone[Tensor] = illumination(thumbnail)
-    pushed = tone.gain * 2 ** (stops * lift_of(tone.gain))
-    return tone.gain.log().mean(), tone._replace(gain=pushed)
+
+def deband(picture: Tensor, smooth: Tensor, at: Positions) -> Tensor:
+    """Pixels within rounding of a smooth area's colour take that colour: see `runtime.banding`."""
+    *wanted, luma_trust, chroma_trust = at.sample(smooth).split(1, 1)
+    trusts, changes = (luma_trust, chroma_trust, chroma_trust), []
+    for plane, goal, trust, reach in zip(to_ycc(picture), wanted, trusts, ROUNDING, strict=True):
+        changes.append(trust * (goal - plane) * ramp((goal - plane).abs(), 2.5 * reach, reach))
+    return picture + from_ycc(*changes)
+
+
+def divide_tile(
+    picture: Tensor, tone: Tone[Tensor], grid: Tensor, at: Positions, smooth: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """`divide` for a part of a frame, after `deband` if the frame has smooth areas."""
+    picture = picture if smooth is None else deband(picture, smooth, at)
+    return divide(picture, tone, look_up(tone.gain, grid, picture * tone.scale, at))
 
 
 def divide(
-    picture: Tensor, tone: Tone[Tensor], gain: Tensor | None = None
+    picture: Tensor, tone: Tone[Tensor], local: tuple[Tensor, Tensor] | None = None
 ) -> tuple[Tensor, Tensor]:
     """BL Eq. 8: the reflectance z = y / x, and the ratio 1 / x.
 
-    The illumination is x = (1 + (g - 1) w) / g, refined by the contrast curve; w lies between
-    the channel's own value and the pixel's brightest. So white stays white, lamps keep their
-    detail, and g = 1 changes nothing.
-    `gain` is the gain at the picture's pixels, where the picture is not the whole frame.
+    The illumination x follows the light on each pixel's region, so detail keeps its contrast.
+    `local` is what `regions.look_up` gives for the pixels, if they are not a whole frame.
     """
-    gain = gain_over(tone.gain, picture) if gain is None else gain
+    picture = picture * tone.scale
+    gain, region = look_up_frame(tone.gain, picture) if local is None else local
     balanced = _balance(picture, tone)
-    level = brightest(balanced) * (1 - tone.per_channel) + balanced * tone.per_channel
-    level = level.clamp(0, 1)
-    brightening = gain / (1 + (gain - 1) * level)
-    ratio = curve_ratio(tone.contrast, level * brightening) * brightening
+    top = brightest(balanced).clamp(0, 1)
+    # Toward white the illumination follows the pixel again, or detail there would clip.
+    headroom = 1 - (top * brightening(top, gain, tone.sparing)).square().square()
+    to_region = 1 + tone.edge_aware * headroom * (region - 1)
+    own = (top * (1 - tone.per_channel) + balanced * tone.per_channel).clamp(0, 1)
+    ratio = brightening((own * to_region).clamp(max=1), gain, tone.sparing)
+    ratio = ratio * curve_ratio(tone.contrast, (own * ratio).clamp(max=1))
     return balanced * ratio, ratio
+
+
+def brightening(light: Tensor, gain: Tensor, sparing: Tensor) -> Tensor:
+    """1 / x for this much light: the gain in the dark, falling smoothly to 1 where it is lit.
+
+    So white stays white, a gain of 1 changes nothing, and more light never comes out darker.
+    """
+    unlit = (1 - light) * (1 - light * (sparing / KNEE)).clamp(min=0).square()
+    return gain / (gain - (gain - 1) * unlit)
 
 
 def _balance(picture: Tensor, tone: Tone[Tensor]) -> Tensor:
@@ -56,30 +84,37 @@ def _balance(picture: Tensor, tone: Tone[Tensor]) -> Tensor:
     columns, channels = tone.colour[..., None, None].unbind(2), picture.split(1, dim=1)
     for column, channel in zip(columns, channels, strict=True):
         balanced = balanced + column * channel
-    return balanced + (picture - balanced) * brightest(picture).square()
+    return balanced + (picture - balanced) * brightest(picture).clamp(max=1).square()
 
 
 def restore_cells(
     restorer: Callable[..., dict[str, Tensor]],
     cells: Tensor,
     ratios: Tensor,
+    noise: Tensor,
     amount: Tensor | float,
     stages: bool = False,
 ) -> dict[str, Tensor]:
     """`restore` up to an amount of 1, on cells and one ratio for each: see `model.cells`."""
-    found = restorer(cells, ratios.log(), stages=stages)
+    found = restorer(cells, Hints.of(ratios, noise), stages=stages)
     return found | {"restored": cells + amount * (found["restored"] - cells)}
 
 
 def restore(
-    restorer: Restorer, reflectance: Tensor, ratio: Tensor, amount: float = 1, stages: bool = False
+    restorer: Restorer,
+    reflectance: Tensor,
+    ratio: Tensor,
+    noise: Tensor,
+    amount: float = 1,
+    stages: bool = False,
 ) -> dict[str, Tensor]:
     """The reflectance with less noise under the key "restored", and the restorer's `stages`.
 
-    An amount of 1 gives the restorer's result, and a larger one smooths that further.
+    `noise` is measured on the input. An amount of 1 gives the restorer's result, and a
+    larger one smooths that further.
     """
     cells, ratios = to_cells(reflectance), first_green(ratio)
-    found = restore_cells(restorer, cells, ratios, min(amount, 1), stages)
+    found = restore_cells(restorer, cells, ratios, noise, min(amount, 1), stages)
     pictures = {name: to_picture(each) for name, each in found.items()}
     if amount > 1:
         restored = pictures["restored"]

@@ -2,14 +2,31 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lowlight_cli.model.cells import COEFFICIENTS
+from lowlight_cli.model.geometry import NOISE_BANDS
 
 MID_GREY = 0.5 * 48**0.5  # the first coefficient of a mid-grey cell
+
+
+class Hints(NamedTuple):
+    """What a restorer is told, as logarithms that are about 0 for an ordinary dark photo."""
+
+    gain: Tensor  # N, 1, H, W: one value for each cell
+    noise: Tensor  # N, NOISE_BANDS
+
+    @classmethod
+    def of(cls, ratios: Tensor, noise: Tensor) -> "Hints":
+        """From the ratio that the division gave each cell, and the noise measured before it."""
+        return cls((ratios.log() - 1.5) / 2, (noise * (255 / 2) + 0.15).log() / 2)
+
+    def halved(self) -> "Hints":
+        return self._replace(gain=F.avg_pool2d(self.gain, 2))
 
 
 class Pointwise(nn.Conv2d):
@@ -40,14 +57,26 @@ class Gate(nn.Module):
         self.neighbours = nn.Conv2d(width, width, 3, groups=width)
         self.mix = Pointwise(width, width)
         self.mix.weight.data.mul_(0.1)
+        # What counts as a strong feature depends on the noise, and on the gain that it has had.
+        self.by_noise = nn.Parameter(torch.zeros(NOISE_BANDS, width))
+        self.by_gain = nn.Parameter(torch.zeros(1))
 
-    def forward(self, features: Tensor) -> Tensor:
-        gate = F.hardtanh(self.neighbours(self.ask(features)), inplace=True)
+    def forward(self, features: Tensor, hints: Hints) -> Tensor:
+        answer = self.neighbours(self.ask(features))
+        for_noise = (hints.noise @ self.by_noise).exp()[:, :, None, None].to(answer.dtype)
+        for_gain = (self.by_gain * hints.gain).exp().to(answer.dtype)
+        gate = F.hardtanh(answer * for_noise * for_gain, inplace=True)
         return self.mix(features * gate).add_(features)
 
 
-def _gates(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(Gate(width) for _ in range(count)))
+class Gates(nn.ModuleList):
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__(Gate(width) for _ in range(count))
+
+    def forward(self, features: Tensor, hints: Hints) -> Tensor:
+        for gate in self:
+            features = gate(features, hints)
+        return features
 
 
 class Hourglass(nn.Module):
@@ -61,7 +90,7 @@ class Hourglass(nn.Module):
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
         self.up = nn.ModuleList(Enlarge(b, a) for a, b in pairwise(widths))
         scales = (*widths, *reversed(widths[:-1]))
-        self.gates = nn.ModuleList(_gates(w, n) for w, n in zip(scales, depths, strict=True))
+        self.gates = nn.ModuleList(Gates(w, n) for w, n in zip(scales, depths, strict=True))
         self.out = nn.Linear(widths[0], COEFFICIENTS + 1)
         with torch.no_grad():  # start by passing each coefficient through, and changing nothing
             self.stem.weight.mul_(0.3).add_(torch.eye(widths[0], inputs))
@@ -72,7 +101,7 @@ class Hourglass(nn.Module):
     def forward(
         self,
         coefficients: Tensor,
-        log_gain: Tensor,
+        hints: Hints,
         attend: Callable[[Tensor], Tensor] = lambda features: features,
         join: Callable[[int, Tensor, Tensor], Tensor] = lambda _, skip, below: below.add_(skip),
     ) -> tuple[Tensor, Tensor]:
@@ -82,11 +111,13 @@ class Hourglass(nn.Module):
         """
         weight = 4 * self.stem.weight
         bias = self.stem.bias - MID_GREY * weight[:, 0]
-        fine = self.gates[0](attend(F.conv2d(coefficients, weight[:, :, None, None], bias)))
-        middle = self.gates[1](self.down[0](fine) + self.hint((log_gain - 1.5) / 2))
-        coarse = self.gates[2](self.down[1](middle))
-        middle = self.gates[3](join(1, middle, self.up[1](coarse)))
-        fine = self.gates[4](join(0, fine, self.up[0](middle)))
+        half = hints.halved()
+        fine = attend(F.conv2d(coefficients, weight[:, :, None, None], bias))
+        fine = self.gates[0](fine, hints)
+        middle = self.gates[1](self.down[0](fine) + self.hint(hints.gain), half)
+        coarse = self.gates[2](self.down[1](middle), half.halved())
+        middle = self.gates[3](join(1, middle, self.up[1](coarse)), half)
+        fine = self.gates[4](join(0, fine, self.up[0](middle)), hints)
         weight, bias = self.out.weight[:, :, None, None], self.out.bias
         change = F.conv2d(fine, weight[:-1] / 4, bias[:-1] / 4)
         return change.float(), F.conv2d(fine, weight[-1:], bias[-1:] + 0.5).float()

@@ -7,23 +7,31 @@ encoder's features into a `Tone`.
 from dataclasses import dataclass
 from itertools import pairwise
 from math import log
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.gain import lift_of
+from lowlight_cli.model.gain import lift_of, spread
+from lowlight_cli.model.measurements import (
+    INNER_STATISTICS,
+    MAX_VEIL,
+    PLANES,
+    STATISTICS,
+    Levels,
+    Measurements,
+    frame_mean,
+)
 from lowlight_cli.model.pictures import luma, ramp
 from lowlight_cli.model.tone import CURVE_DEGREE, Tone
 
-MAX_BLACK = 16 / 255
 MAX_GAIN = 64
 GAIN_PER_LEVEL = 12  # the gain that each 8-bit level of real signal can bear
-QUANTILES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995, 1.0)
-STATISTICS = 2 * (2 * len(QUANTILES) + 8)
-COLOURED_SHARES = 0.4, 0.65  # of the pixels, from a grey frame to one in colour
 BRIGHT_MEANS = 0.62, 0.5  # from a photo that gets no gain to one that gets all it needs
-DROPOUT = 0.3  # of the pooled features, by which a location and its exposure can be known by heart
+BACKLIT_SHADOWS = 0.05, 0.15  # the same for a bright photo, by its share of shadows
+LIT_SPARINGS = 0.1, 0.55  # from a photo with nothing lit to one with a lit subject
+DROPOUT = 0.3  # of the pooled features, by which a location's exposure can be known by heart
 
 
 @dataclass(frozen=True)
@@ -35,47 +43,17 @@ class IlluminationConfig:
     curve_degree: int = CURVE_DEGREE
 
 
-@dataclass(frozen=True)
-class Features:
-    """All that a head needs to know of N thumbnails. It can be cached, and indexed like a batch."""
+class Features(NamedTuple):
+    """All that a head needs to know of N thumbnails."""
 
     maps: tuple[Tensor, ...]  # finest first
     summary: Tensor  # N, summary
-    floor: Tensor  # N, 3, 1, 1: the colour of the darkest cells
-    camera_black: Tensor  # N, 3, 1, 1: the scene's black level
-    mean: Tensor  # N, 1, 1, 1: luma
-    signal: Tensor  # N, 1, 1, 1: from the floor to the brightest cell
-    colourful: Tensor  # N, 1, 1, 1: 0 for a grey frame, also one with a coloured logo
-
-    def __getitem__(self, index: Tensor | slice) -> "Features":
-        _, *tensors = vars(self).values()
-        return Features(tuple(m[index] for m in self.maps), *(t[index] for t in tensors))
+    levels: Levels
 
 
 def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, 2 + stride, stride, padding=1, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.LeakyReLU(0.1))
-
-
-def _log(level: Tensor) -> Tensor:
-    return torch.log(level.clamp(min=0) + 0.004) / 2 + 1
-
-
-def _mean(picture: Tensor) -> Tensor:
-    return picture.mean((2, 3), keepdim=True)
-
-
-def _quantiles(ordered: Tensor) -> Tensor:
-    last = ordered.shape[1] - 1
-    return torch.stack([ordered[:, round(share * last)] for share in QUANTILES], 1)
-
-
-def _floor(picture: Tensor) -> Tensor:
-    """The mean colour of the darkest hundredth of the cells."""
-    brightness = luma(picture).flatten(2)
-    darkest = brightness.topk(brightness.shape[2] // 100, largest=False).indices
-    colours = picture.flatten(2).gather(2, darkest.expand(-1, 3, -1))
-    return colours.mean(2)[:, :, None, None].clamp(max=MAX_BLACK)
 
 
 class Encoder(nn.Module):
@@ -85,43 +63,22 @@ class Encoder(nn.Module):
         super().__init__()
         widths = config.encoder_widths
         steps = [_block(inputs, outputs) for inputs, outputs in pairwise(widths)]
-        self.blocks = nn.ModuleList([_block(8, widths[0], stride=2), *steps])
+        self.blocks = nn.ModuleList([_block(PLANES, widths[0], stride=2), *steps])
         self.summarise = nn.Sequential(
-            nn.Linear(STATISTICS + sum(widths), 128),
+            nn.Linear(STATISTICS + sum(widths) + INNER_STATISTICS, 128),
             nn.SiLU(),
             nn.Linear(128, config.summary),
             nn.LayerNorm(config.summary, elementwise_affine=False),
         )
 
-    def forward(self, thumbnail: Tensor, camera_black: Tensor | None = None) -> Features:
-        """`camera_black` (N or 1, 3, 1, 1) is the scene's black level, taken off first."""
-        chroma = thumbnail.amax(1, keepdim=True) - thumbnail.amin(1, keepdim=True)
-        colourful = ramp(_mean((chroma > 0.05 / 255).to(chroma.dtype)), *COLOURED_SHARES)
-        black = torch.zeros_like(thumbnail[:, :, :1, :1])
-        if camera_black is not None:
-            black = black + torch.lerp(luma(camera_black), camera_black, colourful)
-        thumbnail = (thumbnail - black).clamp(min=0)
-
-        small = F.avg_pool2d(thumbnail, 2)  # N, 3, 64, 64
-        peaks = F.max_pool2d(thumbnail.amax(1, keepdim=True), 2)
-        brightness = luma(small)
-        levels = _quantiles(brightness.flatten(1).sort().values)
-        peak_levels = _quantiles(peaks.flatten(1).sort().values)
-        floor = _floor(small[:, :, 4:-4, 4:-4])  # a camera's black banner is not its black level
-        mean = _mean(brightness)
-        above, mean_above = ((level - luma(floor)).clamp(min=0) for level in (brightness, mean))
-        relative = [small / (small + mean + 0.004), above / (above + mean_above + 0.002)]
-
-        maps = [self.blocks[0](torch.cat([_log(small), _log(peaks), *relative], 1))]
+    def forward(self, measured: Measurements) -> Features:
+        maps = [self.blocks[0](measured.planes)]
         for block in self.blocks[1:]:
             maps.append(block(F.max_pool2d(maps[-1], 2)))  # 16, 8, 4 and 2 cells a side
-        averages = torch.cat([_mean(small), floor, mean, mean_above], 1).flatten(1)
-        statistics = torch.cat([levels, peak_levels, averages], 1)
         pooled = torch.cat([features.mean((2, 3)) for features in maps], 1)
         pooled = F.dropout(pooled, DROPOUT, self.training)
-        summary = self.summarise(torch.cat([_log(statistics), 3 * statistics, pooled], 1))
-        signal = (peak_levels[:, -1, None, None, None] - luma(floor)).clamp(min=0)
-        return Features(tuple(maps), summary, floor, black, mean, signal, colourful)
+        inputs = torch.cat([measured.statistics, pooled, measured.inner_statistics], 1)
+        return Features(tuple(maps), self.summarise(inputs), measured.levels)
 
 
 class Decoder(nn.Module):
@@ -140,40 +97,72 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(blocks)
         self.context = nn.Linear(config.summary, config.context)
         self.steer = nn.Linear(config.context, widths[0])
-        self.parts = (1, 1, 3, 3, 9, config.curve_degree, 1)
+        self.parts = (1, 1, 3, 3, 9, config.curve_degree, 1, 4)
         self.whole = nn.Linear(config.context, sum(self.parts))
         for start_neutral in (blocks[-1].weight, *self.whole.parameters()):
             nn.init.zeros_(start_neutral)
+        self.whole.bias.data[-4:] = torch.tensor([0.15, 0.5, 0.5, 1])  # the four shares
 
     def forward(self, features: Features) -> Tone[Tensor]:
-        context = F.silu(self.context(features.summary))
-        whole = self.whole(context)[:, :, None, None]
-        exposure, black, shadow_cast, balance, mixing, contrast, roll = whole.split(self.parts, 1)
+        context, levels = F.silu(self.context(features.summary)), features.levels
+        whole = self.whole(context)[:, :, None, None].split(self.parts, 1)
+        exposure, black, shadow_cast, balance, mixing, contrast, roll, shares = whole
+        sparing, edge_aware, unveiling, by_key = _as_shares(shares).split(1, 1)
 
         local = self.blocks[0](features.maps[-1]) + self.steer(context)[:, :, None, None]
         for block, skip in zip(self.blocks[1:], reversed(features.maps[:-1]), strict=True):
             local = F.interpolate(F.leaky_relu(local, 0.1), scale_factor=2)
             local = block(torch.cat([local, skip], 1))
         local = 0.2 * F.avg_pool2d(local, 2)  # N, 1, 16, 16
-        gain = _bounded_gain(exposure + torch.tanh(local - _mean(local)), features)
+        # Where something is lit, the gain is even and the light's colour is real: neither is bent.
+        lit = ramp(sparing, *LIT_SPARINGS)
+        unlit = 1 - lit
+        correction = exposure + unlit * torch.tanh(local - frame_mean(local))
+        gain = _bounded_gain(correction, levels.mean.lerp(levels.key, by_key), lit, levels)
 
         # Every correction fades out as the gain nears 1, and no cast is taken off a grey frame.
-        lift = lift_of(gain)
-        cast = features.colourful * torch.tanh(shadow_cast / 2) / 2
-        floor = torch.lerp(luma(features.floor), features.floor, features.colourful)
-        black = floor * (1.1 * torch.sigmoid(black) + cast) + features.camera_black
-        mixing = 0.5 * lift[:, 0] * torch.tanh(mixing / 2).view(-1, 3, 3)
-        balance = 0.3 * lift * features.colourful * torch.tanh(balance / 2)
+        lift, colourful = lift_of(gain), unlit * levels.colourful
+        cast = colourful * torch.tanh(shadow_cast / 2) / 2
+        floor = torch.lerp(levels.floor, levels.floor.amin(1, keepdim=True), lit)
+        floor = torch.lerp(luma(floor), floor, levels.colourful)
+        most = _most_black(levels)
+        floor = floor * (1 - lit * (1 - most / (luma(floor) + 1e-6)).clamp(min=0))
+        black = floor * (1.1 * torch.sigmoid(black) + cast) + unveiling * levels.veil.minimum(most)
+        mixing = 0.5 * (lift * unlit)[:, 0] * torch.tanh(mixing / 2).view(-1, 3, 3)
+        balance = 0.3 * lift * colourful * torch.tanh(balance / 2)
         diagonal = 1 + (balance - luma(balance)).flatten(1) - mixing.sum(2)
-        rises = (2 * lift * torch.tanh(contrast / 2)).flatten(1).softmax(1)
-        colour = mixing + torch.diag_embed(diagonal)
-        return Tone(gain, lift * black, colour, rises, torch.sigmoid(2 * roll + 1))
+        return Tone(
+            gain=spread(gain),
+            scale=torch.ones_like(lift),
+            black=lift * (black + levels.camera_black),
+            colour=mixing + torch.diag_embed(diagonal),
+            contrast=(2 * lift * unlit * torch.tanh(contrast / 2)).flatten(1).softmax(1),
+            per_channel=torch.sigmoid(2 * roll + 1),
+            sparing=sparing,
+            edge_aware=edge_aware,
+        )
 
 
-def _bounded_gain(correction: Tensor, features: Features) -> Tensor:
-    """A gain of 1 or more, no larger than the signal bears, and exactly 1 on a bright photo."""
-    to_mid_grey = torch.log(0.4 / (features.mean + 0.006))
+def _as_shares(outputs: Tensor) -> Tensor:
+    """Clamped from 0 to 1. Some gradient gets through, so that one beyond a bound can return."""
+    shares = outputs.clamp(0, 1)
+    beyond = outputs - shares
+    return shares + 0.1 * (beyond - beyond.detach())
+
+
+def _most_black(levels: Levels) -> Tensor:
+    """In fog, or a frame all of one brightness, the darkest level is the picture, not a veil."""
+    darkest = luma(levels.floor) + levels.veil
+    return 2 * (levels.key - darkest).clamp(min=0) * ramp(darkest, MAX_VEIL, 0.8 * MAX_VEIL)
+
+
+def _bounded_gain(correction: Tensor, mean: Tensor, lit: Tensor, levels: Levels) -> Tensor:
+    """A gain of 1 or more, no larger than the signal bears.
+
+    It is exactly 1 on a bright photo, unless that has shadows and what is lit is spared.
+    """
+    to_mid_grey = torch.log(0.4 / (mean + 0.006))
     log_gain = F.softplus(to_mid_grey + correction, beta=8)
-    bearable = torch.log1p(GAIN_PER_LEVEL * 255 * features.signal).clamp(max=log(MAX_GAIN))
-    needed = ramp(features.mean, *BRIGHT_MEANS)
+    bearable = torch.log1p(GAIN_PER_LEVEL * 255 * levels.signal).clamp(max=log(MAX_GAIN))
+    needed = ramp(mean, *BRIGHT_MEANS).maximum(lit * ramp(levels.shadows, *BACKLIT_SHADOWS))
     return torch.exp(torch.minimum(log_gain, bearable) * needed)

@@ -1,14 +1,15 @@
 """The whole model: one encoder, two heads, and a restorer for each mode that has been trained."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from lowlight_cli.model.denoiser import Denoiser, DenoiserConfig
 from lowlight_cli.model.fide import Fide, FideConfig
-from lowlight_cli.model.illumination import Decoder, Encoder, IlluminationConfig
+from lowlight_cli.model.illumination import Decoder, Encoder, Features, IlluminationConfig
+from lowlight_cli.model.measurements import Measurements, measure
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.settings import Mode
 
@@ -17,6 +18,7 @@ Restorer = Denoiser | Fide
 
 class Illumination(nn.Module):
     camera_black: Tensor
+    ignores_lamps: Tensor  # 1 if the encoder was trained on thumbnails without their lamps
 
     def __init__(self, config: IlluminationConfig) -> None:
         super().__init__()
@@ -25,16 +27,24 @@ class Illumination(nn.Module):
         self.initialisation = Decoder(config)  # where adaptation starts
         self.head = Decoder(config)  # the default head, until a scene replaces it
         self.register_buffer("camera_black", torch.zeros(1, 3, 1, 1))
+        self.register_buffer("ignores_lamps", torch.ones(1))
 
-    def forward(self, thumbnail: Tensor) -> Tone[Tensor]:
+    def encode(self, thumbnails: Tensor, camera_black: Tensor | None = None) -> Features:
+        return cast(Features, self.encoder(measure(thumbnails, camera_black, self.ignores_lamps)))
+
+    def forward(self, thumbnail: Tensor, scale: Tensor) -> Tone[Tensor]:
         """One photo's tone, averaged over its four turns.
 
         That steadies the exposure, and makes it the same on whichever side a photo is stored.
         """
-        turns = torch.cat([thumbnail.rot90(turn, (2, 3)) for turn in range(4)])
-        tones: Tone[Tensor] = self.head(self.encoder(turns, self.camera_black))
+        planes, *statistics, levels = measure(
+            thumbnail * scale, self.camera_black * scale, self.ignores_lamps
+        )
+        turns = torch.cat([planes.rot90(turn, (2, 3)) for turn in range(4)])
+        whole, inner = (each.expand(4, -1) for each in statistics)
+        tones: Tone[Tensor] = self.head(self.encoder(Measurements(turns, whole, inner, levels)))
         gains = [gain.rot90(-turn, (1, 2)) for turn, gain in enumerate(tones.gain)]
-        tones = tones._replace(gain=torch.stack(gains))
+        tones = tones._replace(gain=torch.stack(gains), scale=tones.scale * scale)
         return Tone(*(value.mean(0, keepdim=True) for value in tones))
 
 

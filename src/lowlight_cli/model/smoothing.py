@@ -1,5 +1,7 @@
 """The guided filter of He, Sun and Tang, guided by the picture's own brightness."""
 
+from functools import reduce
+
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -11,8 +13,10 @@ EDGE = 0.04  # differences well below this are smoothed away
 
 def _box(planes: Tensor) -> Tensor:
     side = 2 * RADIUS + 1
-    padded = F.pad(planes, (RADIUS,) * 4, mode="replicate")
-    return F.avg_pool2d(F.avg_pool2d(padded, (side, 1), stride=1), (1, side), stride=1)
+    total = F.pad(planes, (RADIUS,) * 4, mode="replicate")
+    for axis in (2, 3):  # sums of shifted copies are several times quicker than pooling
+        total = reduce(Tensor.add, total.unfold(axis, side, 1).unbind(-1))
+    return total / side**2
 
 
 def low_frequencies(picture: Tensor) -> Tensor:

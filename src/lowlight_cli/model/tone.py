@@ -7,12 +7,19 @@ from typing import Generic, NamedTuple, TypeVar
 
 CURVE_DEGREE = 5
 
+# JPEG's luma and chroma, which are what is rounded in a file.
+TO_YCC = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
+
 Array = TypeVar("Array")  # a tensor or a NumPy array
 
 
 class Tone(NamedTuple, Generic[Array]):
-    gain: Array  # N, 1, G, G; 1 or more
+    gain: Array  # N, 1, GRID, GRID; 1 or more
+    scale: Array  # N, 1, 1, 1; first of all, brings deep data that fills little of its range up
     black: Array  # N, 3, 1, 1
     colour: Array  # N, 3, 3
     contrast: Array  # N, CURVE_DEGREE; how far the curve rises in each part, summing to 1
-    per_channel: Array  # N, 1, 1, 1; 0 keeps a lamp's hue, 1 rolls off as a camera's curve does
+    # These are N, 1, 1, 1, from 0 to 1.
+    per_channel: Array  # 0 keeps a lamp's hue, 1 rolls off as a camera's curve does
+    sparing: Array  # 0 leaves only white as it is, 1 all that is lit
+    edge_aware: Array  # the illumination follows each pixel at 0, and its region at 1

@@ -1,26 +1,120 @@
-"""Everything global about a photo, decided once on its thumbnail."""
+"""Everything global about a photo, decided once: on its thumbnail, and on a few blocks."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from lowlight_cli.model.geometry import THUMBNAIL
-from lowlight_cli.model.tone import Tone
-from lowlight_cli.runtime.pixels import averaged
-from lowlight_cli.runtime.treatment import Treatment
+from lowlight_cli.model.tone import TO_YCC, Tone
+from lowlight_cli.runtime.banding import smooth_areas
+from lowlight_cli.runtime.inspection import (
+    data_scale,
+    has_8_bit_steps,
+    inside_border,
+    is_graphic,
+    wraps_around,
+)
+from lowlight_cli.runtime.noise import noise_of, noisiness, sample_blocks
+from lowlight_cli.runtime.pixels import averaged, ramp
+from lowlight_cli.runtime.tiles import Window
+from lowlight_cli.runtime.treatment import Treatment, mix_tones, neutral_tone
 from lowlight_cli.settings import Settings
 
 # Mean log gains: below the first a photo is left as it is, and from the second on fully treated.
-NEEDS_NOTHING, NEEDS_ALL = 0.05, 0.15
+LEFT_ALONE, FULLY_TREATED = 0.05, 0.15
+UNSEEN_IN_SHADOWS = 0.35  # so much more goes unseen at full sparing, since it lifts shadows alone
 FULLY_RESTORED = 0.3  # noise that is hardly amplified is hardly touched
+BRIGHT_MEANS, BACKLIT_SHARES = (92, 84), (0.16, 0.24)
+SHOWS_BANDS = 0.5
+DITHERS = 0.6 / 255  # noise from which there are no bands
+FORCED = 0.9  # the least that `force` lifts the deepest shadows by
 STOPS_AT_DOUBLE_STRENGTH = 1.3
+SEAM_CELLS = 6  # over which the two ends of a 360-degree photo are brought together
 
-Expose = Callable[[np.ndarray, float], tuple[float, Tone[np.ndarray]]]
+Expose = Callable[[np.ndarray, np.ndarray, float], tuple[Tone[np.ndarray], np.ndarray]]
 """A runtime's `forward.expose`."""
 
 
 def analyse(pixels: np.ndarray, expose: Expose, settings: Settings) -> Treatment:
-    stops = STOPS_AT_DOUBLE_STRENGTH * max(0, settings.strength - 1)
-    need, tone = expose(averaged(pixels, THUMBNAIL), stops)
-    blend = float(np.interp(need, (NEEDS_NOTHING, NEEDS_ALL), (0, 1))) * min(1, settings.strength)
-    return Treatment(tone, settings.denoise * min(1, need / FULLY_RESTORED), blend)
+    whole = averaged(pixels, THUMBNAIL)
+    window = inside_border(pixels.shape, whole)
+    inside = pixels[window] if window else pixels
+    thumbnail = averaged(inside, THUMBNAIL) if window else whole
+    tone, grid = expose(thumbnail, whole, data_scale(inside, thumbnail))
+    if window:
+        tone = tone._replace(gain=_placed(tone.gain, window, pixels.shape))
+    if wraps_around(pixels):
+        tone, grid = tone._replace(gain=_joined(tone.gain)), _joined(grid)
+    tone = tone._replace(gain=tone.gain ** _has_shadows_to_lift(thumbnail, tone))
+    tone, need = _as_asked(tone, settings)
+    for_light = ramp(need, LEFT_ALONE, FULLY_TREATED)
+
+    blocks = sample_blocks(inside)
+    amplified = ramp(need, 0, FULLY_RESTORED)
+    for_noise = 0.0
+    if settings.denoise and amplified < 1:
+        for_noise = 1 if settings.force else noisiness(blocks)
+    blend = max(for_light, for_noise)
+    if not blend or (not settings.force and is_graphic(pixels)):
+        blend = 0
+    elif for_light < blend:  # the noise is removed in full, and the light changes no more for it
+        tone = mix_tones(neutral_tone(tone.contrast.size), tone, for_light / blend)
+
+    noise = tone.scale.item() * noise_of(blocks)[None]
+    denoise = settings.denoise * max(amplified, for_noise / (blend or 1))
+    may_band = blend and settings.denoise and need > SHOWS_BANDS and noise[0, 1] < DITHERS
+    smooth = smooth_areas(pixels) if may_band and has_8_bit_steps(pixels) else None
+    if smooth is not None:
+        smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)
+    return Treatment(tone, grid, noise, denoise, blend * min(1, settings.strength), smooth)
+
+
+def _has_shadows_to_lift(thumbnail: np.ndarray, tone: Tone[np.ndarray]) -> float:
+    """From 0 to 1. A bright photo whose light is spared has them if it is backlit.
+
+    What is pure black, such as a backdrop, holds nothing to lift.
+    """
+    luma = 255 * np.tensordot(TO_YCC[0], thumbnail[0], 1)
+    backlit = ramp(float(np.mean((luma > 1) & (luma < 40))), *BACKLIT_SHARES)
+    return max(backlit, ramp(luma.mean(), *BRIGHT_MEANS), ramp(tone.sparing.item(), 0.4, 0.2))
+
+
+def _as_asked(tone: Tone[np.ndarray], settings: Settings) -> tuple[Tone[np.ndarray], float]:
+    """The network's tone under the user's settings, and the log gain that it amounts to."""
+    if settings.keep_exposure:
+        return neutral_tone(tone.contrast.size), 0
+    need = float(np.log(tone.gain).mean())
+    if settings.force and need < FORCED:
+        tone, need = _forced(tone, FORCED - need), FORCED
+    # More strength adds light in proportion to how much the photo needed.
+    stops = STOPS_AT_DOUBLE_STRENGTH * max(0, settings.strength - 1) * (1 - math.exp(-2 * need))
+    need += math.log(tone.scale.item()) - UNSEEN_IN_SHADOWS * tone.sparing.item()
+    return tone._replace(gain=tone.gain * 2**stops), need
+
+
+def _forced(tone: Tone[np.ndarray], more: float) -> Tone[np.ndarray]:
+    """With `more` log gain, which goes to the shadows alone."""
+    share = more / FORCED
+    return tone._replace(
+        gain=tone.gain * math.exp(more),
+        sparing=tone.sparing + share * (1 - tone.sparing),
+        edge_aware=tone.edge_aware + share * (1 - tone.edge_aware),
+    )
+
+
+def _placed(cells: np.ndarray, window: Window, shape: tuple[int, ...]) -> np.ndarray:
+    """A map of a window as one of the whole frame."""
+    count = cells.shape[-1]
+    for axis, span, size in zip((-2, -1), window, shape, strict=False):
+        positions = (np.arange(count) + 0.5) * size / count
+        nearest = (positions - span.start) * count / (span.stop - span.start)
+        cells = cells.take(nearest.astype(int), axis, mode="clip")
+    return cells
+
+
+def _joined(cells: np.ndarray) -> np.ndarray:
+    """A map whose first and last columns are the same."""
+    half_step = (cells[..., -1:] - cells[..., :1]) / 2
+    fading = (1 - np.arange(cells.shape[-1], dtype=cells.dtype) / SEAM_CELLS).clip(0)
+    return cells + half_step * (fading - fading[::-1])

@@ -61,8 +61,8 @@ class Compiled:
     def __init__(self, weights: StoredWeights, mode: Mode | None) -> None:
         _require_exported_shapes(weights)
 
-        def divide(dtype: np.dtype) -> Graph:
-            return Graph("divide", _white(dtype), types={"planes": dtype})
+        def divide(dtype: np.dtype, banded: bool) -> Graph:
+            return Graph("deband" if banded else "divide", _white(dtype), types={"planes": dtype})
 
         def restore(dtype: np.dtype, height: int, width: int) -> Graph:
             constants = under(f"restorers.{mode}.", weights.arrays) | _white(dtype)
@@ -74,7 +74,6 @@ class Compiled:
             return Graph("blend", _white(dtype), shapes, dict.fromkeys((*shapes, "mixed"), dtype))
 
         self._expose = Graph("expose", under(ILLUMINATION, weights.arrays))
-        self._gain = Graph("gain", {})
         self._divide = cache(divide)
         self._restore, self._blend = (lru_cache(SHAPES_KEPT[mode])(g) for g in (restore, blend))
         self._own = threading.local()
@@ -84,21 +83,23 @@ class Compiled:
 
     def prepare_to_render(self) -> None:
         """Compile what nearly every photo needs, whatever its size."""
-        self._gain.prepare()
-        self._divide(np.dtype(np.uint8)).prepare()
+        self._divide(np.dtype(np.uint8), False).prepare()
 
-    def expose(self, thumbnail: np.ndarray, stops: float) -> tuple[float, Tone[np.ndarray]]:
+    def expose(
+        self, thumbnail: np.ndarray, frame: np.ndarray, scale: float
+    ) -> tuple[Tone[np.ndarray], np.ndarray]:
         with self._expose.borrowed() as expose:
-            found = expose(thumbnail=thumbnail, stops=stops)
-            return found["need"].item(), Tone(*(found[name].copy() for name in Tone._fields))
+            found = expose(thumbnail=thumbnail, frame=frame, data_scale=scale)
+            return Tone(*(found[name].copy() for name in Tone._fields)), found["grid"].copy()
 
     def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:
         dtype, (height, width) = tile.pixels.dtype, (n // CELL for n in tile.pixels.shape[:2])
-        cells, ratios = self._divided(tile, treatment.tone)
+        cells, ratios = self._divided(tile, treatment)
         with self._restore(dtype, height, width).borrowed() as restore:
             restored = restore(
                 cells=cells.reshape(1, height, width, -1),
                 ratios=ratios.reshape(1, 1, height, width),
+                noise=treatment.noise,
                 amount=treatment.denoise,
             )
             enhanced = from_cells(restored["levels"][0])
@@ -114,24 +115,28 @@ class Compiled:
             self._own.cells = np.empty((count, 3, CELL**2), np.float32)
         return np.asarray(self._own.cells[:count])
 
-    def _divided(self, tile: Tile, tone: Tone[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def _divided(self, tile: Tile, treatment: Treatment) -> tuple[np.ndarray, np.ndarray]:
         """The reflectance as a row of cells, and the ratio at each one's first green."""
         cells = self._room_for(len(tile.rows) * len(tile.columns) // CELL**2)
         ratios = np.empty(len(cells), np.float32)
-        with self._gain.borrowed() as spread, self._divide(tile.pixels.dtype).borrowed() as divide:
-            gain = spread(coarse=tone.gain, rows=tile.rows, columns=tile.columns)["gain"]
+        across = len(tile.columns) // CELL
+        down = CHUNK // across  # rows of cells in a chunk
+        with self._divide(tile.pixels.dtype, treatment.smooth is not None).borrowed() as divide:
             buffers = divide.buffers()
-            for name, value in (tone._asdict() | {"planes": 0, "gain": 1}).items():
-                buffers[name][...] = value
-            inputs = *buffers["planes"].reshape(3, -1), buffers["gain"].reshape(-1)
-            done, rows = 0, CELL * (CHUNK * CELL // len(tile.columns))
-            for top in range(0, len(tile.rows), rows):
-                band = *cv2.split(tile.pixels[top : top + rows]), gain[top : top + rows]
-                for buffer, plane in zip(inputs, band, strict=True):
+            given = treatment.tone._asdict() | {"grid": treatment.grid, "smooth": treatment.smooth}
+            for name in given.keys() & buffers.keys():
+                buffers[name][...] = given[name]
+            rows, columns = buffers["rows"], buffers["columns"]
+            buffers["planes"][...] = rows[...] = columns[...] = 0
+            columns[: down * across] = np.tile(tile.columns, down).reshape(-1, CELL)
+            for top in range(0, len(tile.rows), CELL * down):
+                band = slice(top, top + CELL * down)
+                planes = cv2.split(tile.pixels[band])
+                for buffer, plane in zip(buffers["planes"].reshape(3, -1), planes, strict=True):
                     buffer[: plane.size] = cell_by_cell(plane)
-                count = band[0].size // CELL**2
+                done, count = top // CELL * across, planes[0].size // CELL**2
+                rows[:count] = tile.rows[band].reshape(-1, CELL).repeat(across, 0)
                 divide.on_buffers()
                 cells[done : done + count] = buffers["cells"][:count]
                 ratios[done : done + count] = buffers["ratio"][0, 1, 0, :: CELL**2][:count]
-                done += count
         return cells, ratios

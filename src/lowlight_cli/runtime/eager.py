@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from lowlight_cli.model import forward
-from lowlight_cli.model.gain import gain_at
 from lowlight_cli.model.network import Illumination, Restorer
+from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.pixels import white_level
 from lowlight_cli.runtime.tiles import RESULT, Tile
@@ -25,10 +25,12 @@ class Eager:
         self._placed: dict[str, Restorer | None] = {}
 
     @torch.inference_mode()
-    def expose(self, thumbnail: np.ndarray, stops: float) -> tuple[float, Tone[np.ndarray]]:
-        given = torch.from_numpy(thumbnail), torch.tensor(stops)
-        need, tone = forward.expose(self._illumination, *given)
-        return need.item(), Tone(*(field.numpy() for field in tone))
+    def expose(
+        self, thumbnail: np.ndarray, frame: np.ndarray, scale: float
+    ) -> tuple[Tone[np.ndarray], np.ndarray]:
+        given = torch.from_numpy(thumbnail), torch.from_numpy(frame), torch.tensor(float(scale))
+        tone, grid = forward.expose(self._illumination, *given)
+        return Tone(*(field.numpy() for field in tone)), grid.numpy()
 
     @torch.inference_mode()
     def render(
@@ -56,16 +58,23 @@ class Eager:
         self, picture: Tensor, tile: Tile, treatment: Treatment, layered: bool, device: str
     ) -> dict[str, Tensor]:
         tone = Tone(*(_send(field, device) for field in treatment.tone))
-        gain = gain_at(tone.gain, _send(tile.rows, device), _send(tile.columns, device))
-        reflectance, ratio = forward.divide(picture, tone, gain)
+        grid, rows, columns = (
+            _send(it, device) for it in (treatment.grid, tile.rows, tile.columns)
+        )
+        smooth = None if treatment.smooth is None else _send(treatment.smooth, device)
+        at = Positions(rows[:, None], columns)
+        reflectance, ratio = forward.divide_tile(picture, tone, grid, at, smooth)
         pictures = {"restored": reflectance}
         if (restorer := self._restorer_on(device)) is not None:
+            noise = _send(treatment.noise, device)
             # Only the restorer's corrections pass through half precision.
             with torch.autocast("cuda", torch.float16, enabled=picture.is_cuda):
-                pictures = forward.restore(restorer, reflectance, ratio, treatment.denoise, layered)
+                pictures = forward.restore(
+                    restorer, reflectance, ratio, noise, treatment.denoise, layered
+                )
         pictures[RESULT] = pictures.pop("restored")
         if layered:  # the BL paper's Fig. 17
-            pictures["illumination"] = 1 / ratio
+            pictures["illumination"] = 1 / (tone.scale * ratio)
             pictures["reflectance"] = reflectance
             pictures["noise"] = 0.5 + NOISE_CONTRAST * (reflectance - pictures[RESULT])
         return pictures

@@ -62,11 +62,13 @@ class Engine:
         model = build_model(self._weights)
         return Eager(model.illumination, model.restorer(self._mode) if self._mode else None)
 
-    def expose(self, thumbnail: np.ndarray, stops: float) -> tuple[float, Tone[np.ndarray]]:
+    def expose(
+        self, thumbnail: np.ndarray, frame: np.ndarray, scale: float
+    ) -> tuple[Tone[np.ndarray], np.ndarray]:
         """Always on the CPU, so that every device exposes alike."""
         if self._compiled:
-            return self._compiled.expose(thumbnail, stops)
-        return self._torch_thread.submit(self._eager.expose, thumbnail, stops).result()
+            return self._compiled.expose(thumbnail, frame, scale)
+        return self._torch_thread.submit(self._eager.expose, thumbnail, frame, scale).result()
 
     def render(self, pixels: np.ndarray, treatment: Treatment, targets: Targets) -> None:
         """Write each named picture into its array, which may be `pixels` itself."""

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from lowlight_cli.model import forward
-from lowlight_cli.model.gain import gain_at
-from lowlight_cli.model.geometry import CELL, THUMBNAIL
+from lowlight_cli.model.geometry import CELL, NOISE_BANDS, SMOOTH_SIDE, THUMBNAIL
 from lowlight_cli.model.network import Illumination, Model, Restorer
+from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.compiled import CHUNK
 from lowlight_cli.runtime.graph import GRAPHS
@@ -23,27 +23,49 @@ from lowlight_cli.settings import Mode
 from lowlight_cli.store.modules import shapes_of
 
 
-def _expose(illumination: Illumination, thumbnail: Tensor, stops: Tensor) -> tuple[Tensor, ...]:
-    need, tone = forward.expose(illumination, thumbnail, stops)
-    return need, *tone
+def _expose(
+    illumination: Illumination, thumbnail: Tensor, frame: Tensor, scale: Tensor
+) -> tuple[Tensor, ...]:
+    tone, grid = forward.expose(illumination, thumbnail, frame, scale)
+    return *tone, grid
 
 
-def _gain(coarse: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    return gain_at(coarse, rows, columns)[0, 0]
+def _interleave(first: Tensor, second: Tensor) -> Tensor:
+    """`torch.stack([first, second], -1)` as a matrix product, which OpenVINO does far sooner."""
+    sources = torch.arange(2 * CELL**2).view(2, -1).T.flatten()
+    shuffle = (torch.arange(2 * CELL**2)[:, None] == sources).float().split(CELL**2)
+    both = first.view(-1, CELL**2) @ shuffle[0] + second.view(-1, CELL**2) @ shuffle[1]
+    return both.view(*first.shape, 2)
 
 
-def _divide(planes: Tensor, white: Tensor, *fields: Tensor) -> tuple[Tensor, Tensor]:
-    """The reflectance of a row of cells, and its ratio to the planes. Each pixel has a gain."""
-    tone = Tone(*fields)
-    reflectance, ratio = forward.divide(planes * (1 / white), tone, tone.gain)
+def _divide(
+    planes: Tensor, white: Tensor, grid: Tensor, rows: Tensor, columns: Tensor, *fields: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The reflectance of a row of cells, and its ratio to the planes.
+
+    `rows` and `columns` give each cell's four positions. `fields` are a tone's, then perhaps
+    the map of smooth areas.
+    """
+    pixels, lines = torch.arange(CELL**2), torch.arange(CELL)[:, None]
+    # As matrix products, since OpenVINO is slow to broadcast.
+    rows = (rows @ (pixels // CELL == lines).float()).view(1, 1, 1, -1)
+    columns = (columns @ (pixels % CELL == lines).float()).view(1, 1, 1, -1)
+    tone, smooth = Tone(*fields[: len(Tone._fields)]), (*fields, None)[len(Tone._fields)]
+    at = Positions(rows, columns, _interleave)
+    reflectance, ratio = forward.divide_tile(planes * (1 / white), tone, grid, at, smooth)
     return reflectance.view(3, -1, CELL**2).transpose(0, 1), ratio
 
 
 def _restore(
-    restorer: Restorer | None, cells: Tensor, ratios: Tensor, amount: Tensor, white: Tensor
+    restorer: Restorer | None,
+    cells: Tensor,
+    ratios: Tensor,
+    noise: Tensor,
+    amount: Tensor,
+    white: Tensor,
 ) -> Tensor:
     if restorer is not None:
-        cells = forward.restore_cells(restorer, cells, ratios, amount)["restored"]
+        cells = forward.restore_cells(restorer, cells, ratios, noise, amount)["restored"]
     return forward.to_levels(cells, white)
 
 
@@ -101,17 +123,19 @@ def main() -> None:
     model.eval()
     thumbnail = torch.rand(1, 3, THUMBNAIL, THUMBNAIL)
     with torch.no_grad():
-        tone = model.illumination(thumbnail)._asdict()
-    scalars = {"amount": torch.tensor(0.5), "white": torch.tensor(255.0)}
+        found, grid = forward.expose(model.illumination, thumbnail, thumbnail, torch.tensor(1.0))
+    tone, scalars = found._asdict(), {"amount": torch.tensor(0.5), "white": torch.tensor(255.0)}
 
-    inputs = {"thumbnail": thumbnail, "stops": torch.tensor(0.0)}
-    _export("expose", _Stage(_expose, model.illumination), inputs, ["need", *tone], {})
-    inputs = {"coarse": tone["gain"], "rows": torch.rand(24), "columns": torch.rand(40)}
-    _export("gain", _Stage(_gain), inputs, ["gain"], {"rows": [0], "columns": [0]})
-    planes, gain = (1 + torch.rand(1, count, 1, CHUNK * CELL**2) for count in (3, 1))
-    inputs = {"planes": planes, "white": scalars["white"], **tone, "gain": gain}
+    inputs = {"thumbnail": thumbnail, "frame": thumbnail.clone(), "data_scale": torch.tensor(1.0)}
+    _export("expose", _Stage(_expose, model.illumination), inputs, [*tone, "grid"], {})
+    inputs = {"planes": torch.rand(1, 3, 1, CHUNK * CELL**2), "white": scalars["white"]}
+    inputs |= {"grid": grid, "rows": torch.rand(CHUNK, CELL)}
+    inputs |= {"columns": torch.rand(CHUNK, CELL), **tone}
     _export("divide", _Stage(_divide), inputs, ["cells", "ratio"], {})
+    inputs["smooth"] = torch.rand(1, 5, SMOOTH_SIDE, SMOOTH_SIDE)
+    _export("deband", _Stage(_divide), inputs, ["cells", "ratio"], {})
     inputs = {"cells": torch.rand(1, 24, 40, 3 * CELL**2), "ratios": torch.rand(1, 1, 24, 40)}
+    inputs["noise"] = torch.rand(1, NOISE_BANDS)
     free = {"cells": [1, 2], "ratios": [2, 3]}
     _export("plain", _Stage(partial(_restore, None)), inputs | scalars, ["levels"], free)
     for mode in Mode:

@@ -26,23 +26,30 @@ MOST_COMPILING = 16
 _core = ov.Core()
 # A fork waits for all compiling to end: the child would inherit OpenVINO's locks, held for ever.
 _compiling = threading.Semaphore(MOST_COMPILING)
+_forking = threading.Lock()  # two forks at once would each hold some of the permits
 
 
-def _wait_for_compiling() -> None:
+def _before_fork() -> None:
+    _forking.acquire()
     for _ in range(MOST_COMPILING):
         _compiling.acquire()
 
 
-def _allow_compiling_in_child() -> None:
-    global _compiling
-    _compiling = threading.Semaphore(MOST_COMPILING)
+def _after_fork_in_parent() -> None:
+    _compiling.release(MOST_COMPILING)
+    _forking.release()
+
+
+def _after_fork_in_child() -> None:
+    global _compiling, _forking
+    _compiling, _forking = threading.Semaphore(MOST_COMPILING), threading.Lock()
 
 
 if sys.platform != "win32":
     os.register_at_fork(
-        before=_wait_for_compiling,
-        after_in_parent=lambda: _compiling.release(MOST_COMPILING),
-        after_in_child=_allow_compiling_in_child,
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
     )
 
 

@@ -20,18 +20,26 @@ def as_planes(pixels: np.ndarray) -> np.ndarray:
     return planes[None] / white_level(pixels.dtype)
 
 
-def averaged(pixels: np.ndarray, side: int) -> np.ndarray:
-    """The whole frame averaged into a square, as planes.
+def ramp(value: float, start: float, end: float) -> float:
+    """0 up to `start` and 1 from `end` on. It falls if `end` is the lower."""
+    return float(min(1, max(0, (value - start) / (end - start))))
 
-    The average is taken in floats: in a dark photo, most of the picture lies between the levels.
-    A large photo is sampled, at some 50 pixels for each of the square's.
-    """
+
+def sampled(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Float32 levels. Of a large photo, some 50 pixels for each of a square of this side."""
     rows, columns = (max(1, size // (side * 7)) | 1 for size in pixels.shape[:2])
     sample = pixels[rows // 2 :: rows]
     if columns > 1:
         sample = sample.take(np.arange(columns // 2, pixels.shape[1], columns), 1)
-    levels = in_range(sample).astype(np.float32, copy=False)
-    small = cv2.resize(levels, (side, side), interpolation=cv2.INTER_AREA)
+    return in_range(sample).astype(np.float32, copy=False)
+
+
+def averaged(pixels: np.ndarray, side: int) -> np.ndarray:
+    """The whole frame averaged into a square, as planes.
+
+    The average is taken in floats: in a dark photo, most of the picture lies between the levels.
+    """
+    small = cv2.resize(sampled(pixels, side), (side, side), interpolation=cv2.INTER_AREA)
     return as_planes(small / white_level(pixels.dtype))
 
 

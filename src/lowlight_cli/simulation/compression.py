@@ -1,4 +1,4 @@
-"""What storing a picture in a file does to it: rounding, and JPEG."""
+"""What storing a picture in a file does to it: rounding, JPEG and video coding."""
 
 from math import pi
 
@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.pictures import luma
-from lowlight_cli.simulation.random import BatchRandom
+from lowlight_cli.model.pictures import from_ycc, to_ycc
+from lowlight_cli.simulation.random import BatchRandom, apply_to_some
 
 # The example quantisation tables of ITU-T T.81, annex K, which nearly every encoder scales.
 # fmt: off
@@ -24,38 +24,56 @@ CHROMA_STEPS = (
 # fmt: on
 
 
-def _quantise_blocks(planes: Tensor, steps: tuple[int, ...], scale: Tensor) -> Tensor:
+def _quantise_blocks(planes: Tensor, steps: Tensor) -> Tensor:
+    """`steps` has the shape N, 1, 1, 64."""
     count, channels, height, width = planes.shape
     index = torch.arange(8, device=planes.device)
     cosines = torch.cos((2 * index + 1) * index[:, None] * pi / 16) / 2
     cosines[0] /= 2**0.5
     transform = torch.kron(cosines, cosines)
-    step = (planes.new_tensor(steps) * scale).round().clamp(min=1)  # N, 1, 1, 64
-    blocks = F.pixel_unshuffle(planes, 8).view(count, channels, 64, -1).mT
-    blocks = ((blocks @ transform.T / step).round() * step) @ transform
+    blocks = F.pixel_unshuffle(planes, 8).reshape(count, channels, 64, -1).mT
+    blocks = ((blocks @ transform.T / steps).round() * steps) @ transform
     return F.pixel_shuffle(blocks.mT.reshape(count, -1, height // 8, width // 8), 8)
 
 
-def compress(picture: Tensor, quality: Tensor, subsample: Tensor) -> Tensor:
-    """What baseline JPEG at a quality of 50 or more does to sides that are multiples of 16."""
-    scale = (200 - 2 * quality) / 100
-    levels = 255 * picture
-    bright = luma(levels)
-    chroma = torch.cat([(levels[:, 2:] - bright) / 1.772, (levels[:, :1] - bright) / 1.402], 1)
-    chroma = chroma.round()
-    half = _quantise_blocks(F.avg_pool2d(chroma, 2).round(), CHROMA_STEPS, scale).round()
-    half = F.interpolate(half, scale_factor=2, mode="bilinear")
-    chroma = torch.where(subsample, half, _quantise_blocks(chroma, CHROMA_STEPS, scale)).round()
-    bright = _quantise_blocks(bright.round() - 128, LUMA_STEPS, scale).round() + 128
-    blue, red = 1.772 * chroma[:, :1], 1.402 * chroma[:, 1:]
-    green = -(0.299 * red + 0.114 * blue) / 0.587
-    return (bright + torch.cat([red, green, blue], 1)).round().clamp(0, 255) / 255
+def _compress(
+    picture: Tensor, luma_steps: Tensor, chroma_steps: Tensor, subsample: Tensor
+) -> Tensor:
+    def at_half_size(chroma: Tensor, steps: Tensor) -> Tensor:
+        half = _quantise_blocks(F.avg_pool2d(chroma, 2).round(), steps).round()
+        return F.interpolate(half, scale_factor=2, mode="bilinear")
+
+    bright, *colour = to_ycc(255 * picture)
+    chroma = torch.cat(colour, 1)
+    chroma = apply_to_some(subsample, at_half_size, chroma.round(), chroma_steps)
+    chroma = apply_to_some(~subsample, _quantise_blocks, chroma, chroma_steps).round()
+    bright = _quantise_blocks(bright.round() - 128, luma_steps).round() + 128
+    return from_ycc(bright, *chroma.split(1, 1)).round().clamp(0, 255) / 255
 
 
-def store(picture: Tensor) -> Tensor:
-    """The picture as a file holds it: mostly JPEG, else 8 bits, and now and then deeper."""
-    random = BatchRandom(len(picture), picture.device)
-    picture = picture.clamp(0, 1)
-    rounded = (255 * picture).round() / 255
-    jpeg = compress(rounded, 98 - 28 * random.uniform(0, 1) ** 1.5, random.chance(0.75))
-    return torch.where(random.chance(0.7), jpeg, torch.where(random.chance(0.75), rounded, picture))
+def jpeg(picture: Tensor, quality: Tensor, subsample: Tensor) -> Tensor:
+    """What baseline JPEG does to sides that are multiples of 16."""
+    scale = torch.where(quality < 50, 50 / quality, 2 - quality / 50)
+    steps = (
+        (picture.new_tensor(it) * scale).round().clamp(min=1) for it in (LUMA_STEPS, CHROMA_STEPS)
+    )
+    return _compress(picture, next(steps), next(steps), subsample)
+
+
+def video_frame(picture: Tensor, step: Tensor) -> Tensor:
+    """Much as H.264 does: one step for all frequencies, then a filter over the blocks' edges."""
+    coded = _compress(picture, step, step, torch.ones_like(step, dtype=torch.bool))
+    smooth = F.avg_pool2d(coded, 3, stride=1, padding=1, count_include_pad=False)
+    at_edge = (torch.arange(max(picture.shape[2:]), device=picture.device) + 1) % 8 < 2
+    at_edge = at_edge[: picture.shape[2], None] | at_edge[: picture.shape[3]]
+    limit = step / 255 / 4
+    return (255 * (coded + at_edge * (smooth - coded).clamp(-limit, limit))).round() / 255
+
+
+def store(picture: Tensor, compressed: Tensor) -> Tensor:
+    """The picture as a file holds it. If not `compressed`, in 8 bits, and now and then deeper."""
+    random, picture = BatchRandom.like(picture), picture.clamp(0, 1)
+    picture = torch.where(compressed | random.chance(0.8), (255 * picture).round() / 255, picture)
+    is_video, quality = random.chance(0.15), 99 - 70 * random.uniform(0, 1) ** 3
+    picture = apply_to_some(compressed & is_video, video_frame, picture, random.log_uniform(2, 20))
+    return apply_to_some(compressed & ~is_video, jpeg, picture, quality, random.chance(0.75))

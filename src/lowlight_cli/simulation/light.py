@@ -1,193 +1,153 @@
-"""Dark photos made from well-exposed ones, each with the picture that it should become."""
-
-from dataclasses import dataclass
+"""Well-exposed photos in other light, as thumbnails: under-exposed, at night, by flash."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.model.gain import gain_over
-from lowlight_cli.model.pictures import luma, pixel_centres
+from lowlight_cli.model.pictures import brightest, luma, mean_luma, pixel_centres, ramp
 from lowlight_cli.simulation.camera import Camera
-from lowlight_cli.simulation.compression import store
-from lowlight_cli.simulation.noise import NEARLY_BLACK, add_noise, specks
 from lowlight_cli.simulation.random import BatchRandom
 
-WELL_EXPOSED = 0.5  # mean luma
-NIGHT_GAIN = 24  # the most that a night scene is lifted
+REFERENCE_MEAN = 0.5
 
 
-@dataclass(frozen=True)
-class Taste:
-    """How one scene's references differ from a neutral rendering."""
-
-    exposure: Tensor
-    contrast: Tensor
-    saturation: Tensor
-    balance: Tensor
-
-    @classmethod
-    def draw(cls, random: BatchRandom, times: int) -> "Taste":
-        """Each taste serves `times` pictures in a row."""
-        logs = random.normal(0.3), random.normal(0.13), random.normal(0.15), random.normal(0.05, 3)
-        return cls(*(value.exp().repeat_interleave(times, 0) for value in logs))
-
-    def render(self, picture: Tensor) -> Tensor:
-        picture = torch.lerp(luma(picture), picture, self.saturation).clamp(1e-4, 1 - 1e-4)
-        return torch.sigmoid(picture.logit() * self.contrast + (self.exposure * self.balance).log())
-
-
-def mean_luma(picture: Tensor) -> Tensor:
-    return luma(picture).mean((2, 3), keepdim=True)
-
-
-def _lifted(picture: Tensor, gain: Tensor) -> Tensor:
-    level = torch.lerp(picture.amax(1, keepdim=True), picture, 0.5)
-    return picture * gain / (1 + (gain - 1) * level)
-
-
-def gain_to_reach(picture: Tensor, mean: Tensor, most: float) -> Tensor:
-    """The one gain, from 1 to `most`, at which the Retinex division gives about this mean luma."""
-    sample = picture[:, :, ::4, ::4].clamp(0, 1)
-    gain = torch.ones_like(mean)
-    for _ in range(6):
-        gain = (gain * (mean / (mean_luma(_lifted(sample, gain)) + 1e-5)) ** 1.3).clamp(1, most)
-    return gain
-
-
-def _dim(light: Tensor, camera: Camera, mean: Tensor) -> Tensor:
+def dim_to(light: Tensor, camera: Camera, mean: Tensor) -> Tensor:
     """The light scaled so that the camera's picture of it has about this mean luma."""
-    sample = light[:, :, ::4, ::4]
+    sample = light[:, :, ::8, ::8]
     exposure = torch.ones_like(mean)
-    for _ in range(7):
+    for _ in range(6):
         reached = mean_luma(camera.respond(sample * exposure).clamp(max=1)) + 1e-5
         exposure = exposure * (mean / reached) ** 1.4
     return light * exposure
 
 
-def _patches_of_light(random: BatchRandom, size: torch.Size, cells: int) -> Tensor:
-    coarse = torch.randn(random.count, 1, cells, cells, device=random.device)
-    return F.interpolate(coarse, size, mode="bicubic")
-
-
-def _lamps(random: BatchRandom, light: Tensor) -> tuple[Tensor, Tensor]:
-    """A few lamps: their own light, and how much they add to the light on their surroundings."""
-    rows, columns = (pixel_centres(size, light) for size in light.shape[2:])
-    cores, pools = torch.zeros_like(light), torch.zeros_like(light[:, :1])
-    for _ in range(5):
-        radius = random.log_uniform(0.004, 0.04)
-        across = ((columns - random.uniform(0, 1)) * random.log_uniform(0.4, 2.5)).square()
-        distance = (across + (rows[:, None] - random.uniform(0, 1)).square()) / radius**2
-        lit = random.chance(0.5)
-        glow = (
-            torch.exp(-distance.square()) + random.log_uniform(1e-3, 0.05) / (1 + distance) ** 1.5
-        )
-        cores += lit * glow * random.log_uniform(0.2, 4) * _lamp_colour(random)
-        pools += lit * random.log_uniform(1, 40) / (1 + distance / 12)
-    return cores, pools
-
-
-def _lamp_colour(random: BatchRandom) -> Tensor:
-    """From sodium orange to a cold white."""
-    warmth = random.uniform(-0.3, 0.9) * random.uniform(0, 1)
+def lamp_colour(random: BatchRandom) -> Tensor:
+    """From sodium orange to a cold white, in linear light."""
+    warmth = random.uniform(-0.3, 1.3) * random.uniform(0, 1)
     return (torch.cat([0.6 * warmth, 0 * warmth, -1.4 * warmth], 1) + random.normal(0.1, 3)).exp()
 
 
-def _unclipped(picture: Tensor, camera: Camera, boost: Tensor) -> Tensor:
+def unclipped(picture: Tensor, camera: Camera, boost: Tensor) -> Tensor:
     """Linear light, in which what the photo clipped (windows, lamps) is brighter than white."""
-    clipped = ((luma(picture) - 0.88) / 0.12).clamp(0, 1).square()
-    return camera.linearise(picture) * (1 + boost * clipped)
+    return camera.linearise(picture) * (1 + boost * ramp(luma(picture), 0.88, 1).square())
 
 
-def underexpose(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
-    """Too little exposure everywhere. Returns the light at the sensor and the reference."""
-    random = BatchRandom(len(clean), clean.device)
-    # How bright a photographer made a photo is mostly unknowable once it is dark.
-    wanted = torch.lerp(mean_luma(clean), torch.full_like(camera.gamma, WELL_EXPOSED), 0.7)
-    change = (wanted.logit() - mean_luma(clean).clamp(0.05, 0.95).logit()).mul(1.25).exp()
-    reference = _lifted(clean, change)
-    light = _unclipped(reference, camera, random.chance(0.5) * random.log_uniform(0.3, 12))
-    light = light * (_patches_of_light(random, clean.shape[2:], 3) * random.uniform(0, 0.25)).exp()
+def well_exposed(clean: Tensor) -> Tensor:
+    """Nearer to mid grey: how bright a photographer made a photo is unknowable once it is dark."""
+    mean = mean_luma(clean).clamp(0.05, 0.95)
+    gain = (((0.3 * mean + 0.7 * REFERENCE_MEAN).logit() - mean.logit()) * 1.25).exp()
+    return clean * gain / (1 + (gain - 1) * (brightest(clean) + clean) / 2)
+
+
+def underexposed(clean: Tensor, camera: Camera) -> Tensor:
+    """Too little exposure everywhere."""
+    random = BatchRandom.like(clean)
+    light = unclipped(clean, camera, random.chance(0.5) * random.log_uniform(0.3, 12))
+    light = light * (random.field(3, clean.shape[2:]) * random.uniform(0, 0.2)).exp()
     light = camera.tint(light) * random.normal(0.03, 3).exp()
-    return _dim(light, camera, random.log_uniform(0.018, 0.26)), reference
+    light = dim_to(light, camera, random.log_uniform(0.018, 0.24))
+    return camera.respond(camera.veil(light)) + camera.black
 
 
-def night(clean: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
-    """Pools of coloured light, lamps, and sometimes nothing at all around them.
-
-    The reference keeps the light's colour. Returns the light at the sensor and the reference.
-    """
-    random, size = BatchRandom(len(clean), clean.device), clean.shape[2:]
-    cores, pools = _lamps(random, clean)
-    light = _unclipped(clean, camera, random.log_uniform(1, 60)) ** random.uniform(1, 1.6)
-    patches = _patches_of_light(random, size, 3) + _patches_of_light(random, size, 7) / 2
-    light = light * (patches * random.uniform(0.3, 1.8)).exp() * (1 + pools) * _lamp_colour(random)
-    light = _dim(light, camera, random.log_uniform(0.006, 0.3)) + cores * random.chance(0.85)
-    edge = _patches_of_light(random, size, 4) + 2 * (luma(clean) - 0.5) - random.uniform(-0.8, 2.4)
-    lit = torch.where(random.chance(0.25), torch.sigmoid(40 * edge), 1)
-    dark = camera.respond(light).clamp(0, 1) * lit
-    return camera.linearise(dark), _night_rendering(dark)
+# The rest work on encoded values, where a factor is one of light to the power of 1 / 2.2.
 
 
-def _night_rendering(dark: Tensor) -> Tensor:
-    """How a night scene should look, as a rule of the dark picture alone.
-
-    Where lamps show that it is night, the darker the scene, the darker it stays. Without any, it
-    cannot be told from under-exposure and is treated alike. Dim areas gain more than lit ones.
-    """
-    level = mean_luma(dark) + 1e-4
-    lamps = ((F.avg_pool2d(dark, 2).amax((1, 2, 3), keepdim=True) - 0.5) / 0.4).clamp(0, 1)
-    mean = WELL_EXPOSED * (level / WELL_EXPOSED) ** (0.2 * lamps)
-    around = F.adaptive_avg_pool2d(luma(dark), 16)
-    local_gain = gain_over(((around + level) / (2 * level)) ** -0.3, dark)
-    # A lit subject against a black sky must not be washed out to make up the mean.
-    sample = luma(dark)[:, :, ::2, ::2]
-    lit = sample.masked_fill(sample < 1 / 255, torch.nan)
-    subject = lit.flatten(1).nanquantile(0.8, dim=1).nan_to_num(1 / 255).view_as(level)
-    stands_out = (lamps > 0) | (lit.isnan().float().mean((2, 3), keepdim=True) > 0.7)
-    bearable = torch.where(stands_out, (1.6 * (1 - subject) / subject).clamp(min=3), NIGHT_GAIN)
-    gain = gain_to_reach(dark, mean, NIGHT_GAIN).minimum(bearable) * local_gain
-    return _lifted(dark, gain.clamp(1, NIGHT_GAIN))
+def _scaled_to(picture: Tensor, mean: Tensor) -> Tensor:
+    return picture * mean / (mean_luma(picture) + 1e-4)
 
 
-def simulate_thumbnails(
-    clean: Tensor, camera: Camera, taste: Taste | None = None
-) -> tuple[Tensor, Tensor]:
-    """Pairs for the illumination network: under-exposed, at night, or fine as they are."""
-    random = BatchRandom(len(clean), clean.device)
-    at_night, unchanged, grey = random.chance(0.3), random.chance(0.22), random.chance(0.07)
-    light, reference = clean.clone(), clean.clone()
-    for darken, chosen in ((night, at_night), (underexpose, ~at_night)):
-        if (chosen := (chosen & ~unchanged).flatten()).any():
-            light[chosen], reference[chosen] = darken(clean[chosen], camera[chosen])
-    grain = random.log_uniform(0.05, 0.8) / 255 * torch.randn_like(clean)  # what averaging leaves
-    dark = (camera.respond(camera.veil(light)) + camera.black + grain).clamp(0, 1)
-    reference = reference if taste is None else taste.render(reference)
-    pair = (torch.where(unchanged, clean, picture) for picture in (dark, reference))
-    dark, reference = (torch.where(grey, luma(picture), picture) for picture in pair)
-    return dark, reference
+def _with_toe(picture: Tensor) -> Tensor:
+    """Many cameras press their deepest shadows toward black."""
+    toe = BatchRandom.like(picture).log_uniform(1e-3, 0.08)
+    return (picture * (picture / (picture + toe)) * (1 + toe)).clamp(max=1)
 
 
-def photograph(
-    clean: Tensor, camera: Camera, mean: Tensor, signal_to_noise: Tensor
-) -> tuple[Tensor, Tensor]:
-    """A dark photo at full size with this mean luma: as the file holds it, and free of noise."""
-    random = BatchRandom(len(clean), clean.device)
-    uneven = _patches_of_light(random, clean.shape[2:], 3) * random.uniform(0, 1) ** 2
-    light = _unclipped(clean, camera, random.chance(0.3) * random.log_uniform(1, 60)) * uneven.exp()
-    light = _dim(camera.tint(light), camera, mean)
-    # Stars and far lamps stand further above the noise than hot pixels do, and must stay.
-    stars = specks(
-        random, clean.shape[2:], random.log_uniform(3e-5, 4e-4), random.uniform(0.7, 1.3)
-    )
-    noise = light.mean((1, 2, 3), keepdim=True) / signal_to_noise
-    stars = (
-        stars.amax(1, keepdim=True) * _lamp_colour(random).sqrt() * random.log_uniform(150, 1500)
-    )
-    light = light + stars * noise * (signal_to_noise < NEARLY_BLACK) * random.chance(0.2)
-    grey = random.chance(0.06)
-    noisy, exact = (
-        camera.respond(x) + camera.black for x in (add_noise(light, signal_to_noise), light)
-    )
-    noisy, exact = (torch.where(grey, luma(picture), picture) for picture in (noisy, exact))
-    return store(noisy), exact.clamp(0, 1)
+def _subject(clean: Tensor, area: Tensor) -> Tensor:
+    """The mask of a figure of about this share of the frame."""
+    random, size = BatchRandom.like(clean), clean.shape[2:]
+    distance = random.ellipse(area, size, margin=0.15) + 0.35 * random.field(6, size)
+    return torch.sigmoid((1 - distance) * random.log_uniform(6, 40))
+
+
+def dimmed(clean: Tensor) -> Tensor:
+    """From well exposed to two stops under or so, where help sets in."""
+    return clean * BatchRandom.like(clean).log_uniform(0.33, 0.9)
+
+
+def night(clean: Tensor) -> Tensor:
+    """Pools of coloured light, and lamps."""
+    random, size = BatchRandom.like(clean), clean.shape[2:]
+    pools = random.field(3, size) + random.field(7, size) / 2
+    light, cores = (pools * random.uniform(0.15, 0.9)).exp(), torch.zeros_like(clean)
+    for _ in range(3):
+        distance, lit = random.ellipse(random.log_uniform(1e-4, 0.012), size), random.chance(0.5)
+        light = light * (1 + lit * random.log_uniform(0.5, 6) / (1 + distance / 12))
+        glow = 1 / (1 + distance.square()) + random.uniform(0, 0.3) / (1 + distance).sqrt()
+        cores += lit * glow * random.log_uniform(0.6, 2) * lamp_colour(random).sqrt()
+    picture = torch.lerp(clean, clean.square(), random.uniform(0, 1)) * light
+    picture = _scaled_to(picture * lamp_colour(random) ** 0.7, random.log_uniform(0.012, 0.3))
+    return _with_toe(picture + cores)
+
+
+def flash(clean: Tensor) -> Tensor:
+    """A lit subject in a dark room, or a window in one."""
+    random = BatchRandom.like(clean)
+    room = random.log_uniform(0.03, 0.3) * (0.4 * random.field(4, clean.shape[2:])).exp()
+    subject = _subject(clean, random.log_uniform(0.03, 0.4))
+    light = torch.lerp(room * lamp_colour(random).sqrt(), random.uniform(0.8, 1.7), subject)
+    return _with_toe(clean * light)
+
+
+def backlit(clean: Tensor) -> Tensor:
+    """A subject against a window or the sky."""
+    random = BatchRandom.like(clean)
+    behind = torch.lerp(clean, torch.ones_like(clean), random.uniform(0, 0.9) ** 2)
+    subject = _subject(clean, random.uniform(0.12, 0.8))
+    return _with_toe(torch.lerp(behind, clean * random.log_uniform(0.06, 0.4), subject))
+
+
+def infrared(clean: Tensor) -> Tensor:
+    """A camera's own lamp: a hot spot that falls off, under a grey veil."""
+    random, size = BatchRandom.like(clean), clean.shape[2:]
+    spot = 1 / (1 + random.ellipse(random.log_uniform(0.05, 0.8), size))
+    light = spot ** random.uniform(0.6, 1.5) * (0.3 * random.field(5, size)).exp()
+    picture = ((luma(clean) + random.uniform(0, 0.6)) * light).expand_as(clean)
+    picture = _scaled_to(picture, random.log_uniform(0.05, 0.33))
+    veil = random.uniform(0, 1) ** 2 * 55 / 255
+    return picture + veil
+
+
+def sky(clean: Tensor) -> Tensor:
+    """Stars, the moon or the last of a sunset, above dark ground."""
+    random, size = BatchRandom.like(clean), clean.shape[2:]
+    height = random.uniform(0.55, 1.1) - pixel_centres(size[0], clean)[:, None]
+    height = height + random.uniform(0, 0.06) * random.field(7, size)
+    level, dusk = random.log_uniform(0.005, 0.16), random.chance(0.3)
+    blue = torch.cat([-(cold := random.uniform(-0.2, 0.5)), 0 * cold, cold], 1).exp()
+    horizon = torch.exp(-height.clamp(min=0) / random.uniform(0.08, 0.6))
+    glow = torch.where(dusk, random.uniform(0.2, 0.8), level * random.uniform(0, 1))
+    heaven = level * blue + horizon * glow * lamp_colour(random).sqrt()
+    heaven = heaven * (1 + random.uniform(0, 0.3) ** 2 * random.field(9, size))
+    rank = torch.rand_like(height) / random.log_uniform(2e-3, 0.06)
+    stars = (rank < 1) * (1 + 30 * rank) ** -0.8 * random.log_uniform(0.02, 0.4)
+    has_moon = random.chance(0.2)
+    moon = has_moon * (random.ellipse(random.log_uniform(1e-3, 0.03), size) < 1)
+    heaven = torch.where(moon, luma(clean), heaven + stars * ~(dusk | has_moon))
+    return torch.where(height > 0, heaven, clean * level * random.uniform(0.2, 1.5))
+
+
+def wall(clean: Tensor) -> Tensor:
+    """A plain wall with a few things on it: as smooth as a sky, but only under-exposed."""
+    random, size = BatchRandom.like(clean), clean.shape[2:]
+    rows, columns = (pixel_centres(side, clean) for side in size)
+    picture = lamp_colour(random).sqrt().expand_as(clean)
+    for _ in range(3):
+        down, across = (
+            (positions - random.uniform(0, 1)).abs() < random.uniform(0.04, 0.25)
+            for positions in (rows[:, None], columns)
+        )
+        plain = (random.normal(0.5) + random.normal(0.25, 3)).exp()
+        picture = torch.where(
+            down & across, torch.where(random.chance(0.4), 2 * clean, plain), picture
+        )
+    light = (random.field(3, size) * random.uniform(0.05, 0.4)).exp()
+    return _scaled_to(picture * light, random.log_uniform(0.02, 0.2))

@@ -84,12 +84,17 @@ def fingerprint_of(tensors: Arrays) -> str:
 
 def require_shapes(path: Path, tensors: Arrays, shapes: Mapping[str, Sequence[int]]) -> None:
     """Refuse a file that lacks one of these tensors, has it in another shape, or has any more."""
-    found = {name: list(tensor.shape) for name, tensor in tensors.items()}
+    found = {
+        name: list(tensor.shape) if tensor.dtype in (np.float32, np.int64) else None
+        for name, tensor in tensors.items()
+    }
     wanted = {name: list(shape) for name, shape in shapes.items()}
-    if wrong := sorted(name for name in found | wanted if found.get(name) != wanted.get(name)):
+    if wrong := sorted(
+        name for name in found | wanted if found.get(name, ()) != wanted.get(name, ())
+    ):
         raise WeightsError(
             f"{path} does not match its architecture: {', '.join(wrong[:3])}"
-            f"{' and more' if len(wrong) > 3 else ''} missing, unknown or of the wrong shape"
+            f"{' and more' if len(wrong) > 3 else ''} missing, unknown or wrongly shaped or typed"
         )
 
 

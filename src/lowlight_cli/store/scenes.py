@@ -196,9 +196,11 @@ def write(path: Path, scene: Scene, *, private: bool = True, replace: bool = Tru
 def read(path: Path) -> Scene:
     """A whole scene, checked against its checksum."""
     from lowlight_cli.store.container import read_file, under
+    from lowlight_cli.store.migrations import migrate_scene
 
     tensors, details = read_file(path, "scene")
     try:
+        tensors = migrate_scene(tensors, details)
         head, evidence = under("head.", tensors), under("evidence.", tensors)
         return Scene(_summary(details), head, tensors["camera_black"], evidence)
     except (KeyError, ValueError) as error:

@@ -33,8 +33,8 @@ def read_weights(path: Path | None = None) -> StoredWeights:
     fingerprints = fingerprint_of(arrays), fingerprint_of(under(ILLUMINATION, arrays))
     try:
         arrays, architecture = migrate_weights(arrays, details)
-    except (KeyError, TypeError) as error:
-        raise WeightsError(f"{path} does not match its architecture: no {error}") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise WeightsError(f"{path} does not match its architecture ({error})") from error
     return StoredWeights(path, arrays, architecture, *fingerprints)
 
 

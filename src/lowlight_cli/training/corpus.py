@@ -18,7 +18,7 @@ from lowlight_cli.model.pictures import luma
 from lowlight_cli.runtime.arrays import thumbnail, to_tensor
 
 VIEW = 144  # a whole frame, from which thumbnails are cropped
-CROP = 256  # a piece at the photo's own scale, from which patches are cropped
+CROP = 192  # a piece at the photo's own scale, from which patches are cropped
 CROPS_PER_PHOTO = 4
 MOST_PHOTOS = 2000  # from one source; a larger one is sampled, which bounds the memory
 HELD_OUT = 0.08
@@ -41,11 +41,13 @@ class Shots:
 class Corpus:
     paired: dict[str, Shots]
     clean: Shots  # well-exposed photos, the pairs' references among them
-    real_share: float = 0.5  # of the pictures or scenes drawn; the rest are simulated
+    unpaired: Shots | None = None  # photos in any light, which the rule renders
+    real_share: float = 0.4  # of the pictures or scenes drawn; the rest are simulated
 
     def to(self, device: str) -> "Corpus":
         paired = {name: shots.to(device) for name, shots in self.paired.items()}
-        return Corpus(paired, self.clean.to(device), self.real_share)
+        unpaired = self.unpaired and self.unpaired.to(device)
+        return Corpus(paired, self.clean.to(device), unpaired, self.real_share)
 
 
 def _crops(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:
@@ -108,27 +110,41 @@ def _stack(placed: list[tuple[Sample, int]], channels: int) -> Shots:
     )
 
 
+@dataclass(frozen=True)
+class Sources:
+    paired: dict[str, list[Pair]]
+    clean: list[Path]
+    unpaired: list[Path]
+
+
 def open_sources(
-    datasets: Sequence[str], clean: Sequence[Path], root: Path | None
-) -> tuple[dict[str, list[Pair]], list[Path]]:
-    """The training pairs of each data set, and the clean photos. No test folder is read."""
+    datasets: Sequence[str], clean: Sequence[Path], unpaired: Sequence[Path], root: Path | None
+) -> Sources:
+    """The training pairs of each data set, and the other photos. No test folder is read."""
     paired: dict[str, list[Pair]] = {}
     for given in dict.fromkeys(datasets):
         dataset = open_dataset(given, split="train", root=root)
         paired[given if dataset.name in paired else dataset.name] = dataset.pairs
-    opened = (open_dataset(str(folder.absolute()), split="train") for folder in clean)
-    return paired, [pair.high or pair.low for dataset in opened for pair in dataset.pairs]
+
+    def pairs_in(folders: Sequence[Path]) -> list[Pair]:
+        opened = (open_dataset(str(folder.absolute()), split="train") for folder in folders)
+        return [pair for dataset in opened for pair in dataset.pairs]
+
+    return Sources(
+        paired,
+        [pair.high or pair.low for pair in pairs_in(clean)],
+        [pair.low for pair in pairs_in(unpaired)],
+    )
 
 
 def load_corpus(
-    datasets: dict[str, list[Pair]],
-    clean: Sequence[Path],
+    sources: Sources,
     with_crops: bool,
     tell: Callable[[str], None],
 ) -> tuple[Corpus, Corpus]:
     """The part to train on, and the part held out for validation."""
     splits = {}
-    for name, pairs in datasets.items():
+    for name, pairs in sources.paired.items():
         if any(pair.high is None for pair in pairs):
             raise DatasetError(f"{name} has no references; pass well-exposed photos as --clean")
         photos = _read_source(pairs, with_crops, tell)
@@ -136,18 +152,22 @@ def load_corpus(
             raise DatasetError(f"{name} needs pairs from two locations or more, to hold one out")
         splits[name] = parts
 
-    photos = _read_source([Pair(path.name, path, None) for path in clean], with_crops, tell)
+    photos = _read_source([Pair(path.name, path, None) for path in sources.clean], with_crops, tell)
     good = [photo for photo in photos if _is_well_exposed(photo[0])]
     if len(good) < len(photos):
         tell(f"left out {len(photos) - len(good)} clean photos that are too dark or too bright")
-    sources = [*splits.values(), *([_split(good)] if good else [])]
+    split_sources = [*splits.values(), *([_split(good)] if good else [])]
+    found = _read_source([Pair(path.name, path, None) for path in sources.unpaired], False, tell)
+    # A single location is trained on, and nothing of it held out.
+    unpaired = sorted(_split(found), key=lambda part: not part) if found else [[], []]
 
     corpora = []
     for part in (0, 1):
-        everything = [item for source in sources for item in source[part]]
+        everything = [item for source in split_sources for item in source[part]]
         if not everything:
             raise DatasetError("--clean needs well-exposed photos of two locations or more")
         exposed = [item for item in everything if _is_well_exposed(item[0][0])] or everything
         paired = {name: _stack(parts[part], 6) for name, parts in splits.items()}
-        corpora.append(Corpus(paired, _stack(exposed, 3)))
+        in_any_light = _stack(unpaired[part], 3) if unpaired[part] else None
+        corpora.append(Corpus(paired, _stack(exposed, 3), in_any_light))
     return corpora[0], corpora[1]

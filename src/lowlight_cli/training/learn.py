@@ -9,15 +9,18 @@ from pathlib import Path
 
 import torch
 
+from lowlight_cli import __version__
 from lowlight_cli.errors import OutputError, UsageError
 from lowlight_cli.metrics.vgg import load_vgg
 from lowlight_cli.model.network import Model
 from lowlight_cli.settings import Mode, Part, TrainingMethod
 from lowlight_cli.store.container import Arrays, read_file, under, write_file
-from lowlight_cli.store.modules import as_arrays, as_tensors, save_weights
+from lowlight_cli.store.modules import as_arrays, as_tensors, fingerprint, save_weights
 from lowlight_cli.training.corpus import Corpus
+from lowlight_cli.training.illumination import illumination_phases
 from lowlight_cli.training.loop import Limit, Position, run_phase
-from lowlight_cli.training.phases import Phase, illumination_phases, restorer_phases
+from lowlight_cli.training.phase import Phase
+from lowlight_cli.training.restorer import restorer_phases
 from lowlight_cli.training.soap import Soap
 
 
@@ -33,6 +36,7 @@ class Recipe:
     seed: int = 0
     batch: int = 16
     perceptual: bool = True
+    keep: float = 0
 
     def limit(self) -> Limit:
         """For each part that is trained."""
@@ -67,7 +71,9 @@ def claim_output(out: Path, *, resume: bool, overwrite: bool) -> bool:
     return resume and unfinished
 
 
-def plan(model: Model, recipe: Recipe, corpus: Corpus, held_out: Corpus) -> list[Phase]:
+def plan(
+    model: Model, recipe: Recipe, corpus: Corpus, held_out: Corpus, is_trained: bool = False
+) -> list[Phase]:
     """The run's phases. The model gains any restorer it lacks, and joins the corpus's device."""
     phases, device = [], corpus.clean.views.device
     trains_restorer = recipe.only != Part.ILLUMINATION
@@ -77,7 +83,12 @@ def plan(model: Model, recipe: Recipe, corpus: Corpus, held_out: Corpus) -> list
     model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if recipe.only != Part.RESTORER:
         phases += illumination_phases(
-            model.illumination, recipe.method, corpus, held_out, recipe.batch
+            model.illumination,
+            recipe.method,
+            corpus,
+            held_out,
+            recipe.batch,
+            recipe.keep if is_trained else None,
         )
     if trains_restorer:
         vgg = load_vgg(3).to(device) if recipe.mode == Mode.BEST and recipe.perceptual else None
@@ -97,10 +108,15 @@ def learn(
 ) -> dict[str, dict[str, float]]:
     """Train on the corpus's device and write `out`. Returns each phase's validation scores."""
     torch.manual_seed(recipe.seed)
-    model = start or Model()
-    phases = plan(model, recipe, corpus, held_out)
-    sizes = [len(shots.views) for shots in (*corpus.paired.values(), corpus.clean)]
-    identity = json.loads(json.dumps(asdict(recipe) | {"photos": sizes, "optimiser": "soap"}))
+    model, began_with = start or Model(), start and fingerprint(start)
+    phases = plan(model, recipe, corpus, held_out, is_trained=start is not None)
+    sources = *corpus.paired.values(), corpus.clean, corpus.unpaired
+    sizes = [len(shots.views) for shots in sources if shots]
+    identity = json.loads(
+        json.dumps(
+            asdict(recipe) | {"photos": sizes, "version": __version__, "weights": began_with}
+        )
+    )
     position, saved, scores = Position(), Arrays(), {}
     if resume:
         saved, details = read_file(checkpoint_path(out), "checkpoint")

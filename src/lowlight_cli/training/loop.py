@@ -2,19 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from lowlight_cli.errors import LowlightError
-from lowlight_cli.training.phases import Phase
+from lowlight_cli.training.phase import Phase, count_of, joined, map_tensors
 from lowlight_cli.training.replay import Replayed
 from lowlight_cli.training.soap import Soap
 
-STEPS_PER_DRAW = {"cpu": 4, "cuda": 32}  # a GPU simulates many pictures in the time of a few
-USES_PER_EXAMPLE = 2  # how often each drawn example is used
+# The steps whose examples are made at once, and the draws in a pool. A GPU simulates many pictures
+# in the time of a few.
+POOL = {"cpu": (2, 12), "cuda": (32, 1)}
 LARGEST_GRADIENT = 0.5  # its norm
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 4  # in each phase
@@ -46,20 +48,34 @@ class Position:
         return min(1.0, max(self.step / limit.steps, self.seconds / limit.seconds))
 
 
-def _batches(phase: Phase, seed: int, position: Position) -> Iterator[Sequence[Tensor]]:
-    """Each draw has its own seed, so that a resumed run sees what an unbroken one would."""
-    steps = STEPS_PER_DRAW[phase.parameters[0].device.type]
+def _turned(tensor: Tensor, way: int) -> Tensor:
+    """Pictures in one of their eight orientations."""
+    if tensor.ndim < 4:
+        return tensor
+    flipped = tensor.flip([axis for bit, axis in ((1, -1), (2, -2)) if way & bit])
+    return flipped.mT.contiguous() if way & 4 else flipped
+
+
+def _batches(phase: Phase, seed: int, position: Position, limit: Limit) -> Iterator[Any]:
+    """Examples cost more to make than to learn from, so each is used in several orientations.
+
+    Each pool has its own seed, so that a resumed run sees what an unbroken one would.
+    """
+    device = phase.parameters[0].device
+    together, draws = POOL[device.type]
+    draws = math.ceil(min(draws, limit.steps / (together * phase.uses)))
+    steps = together * draws
     while True:
-        draw, used = divmod(position.step, steps * USES_PER_EXAMPLE)
-        torch.manual_seed(hash((seed, position.phase, draw)))
-        examples = phase.draw(steps)
-        orders = [
-            torch.randperm(len(examples[0]), device=examples[0].device)
-            for _ in range(USES_PER_EXAMPLE)
-        ]
-        for chosen in torch.cat(orders).view(steps * USES_PER_EXAMPLE, -1)[used:]:
-            torch.manual_seed(hash((seed, position.phase, draw, position.step)))  # for dropout
-            yield [tensor[chosen] for tensor in examples]
+        number, used = divmod(position.step, steps * phase.uses)
+        torch.manual_seed(hash((seed, position.phase, number)))
+        pool = joined([phase.draw(together) for _ in range(draws)])
+        arrange = torch.randperm if phase.shuffled else torch.arange
+        orders = [arrange(count_of(pool), device=device) for _ in range(phase.uses)]
+        for chosen in torch.cat(orders).view(steps * phase.uses, -1)[used:]:
+            torch.manual_seed(hash((seed, position.phase, number, position.step)))  # for dropout
+            way = int(torch.randint(8, ()))
+            yield map_tensors(lambda tensor, c=chosen, w=way: _turned(tensor[c], w), pool)
+        del pool
 
 
 def run_phase(
@@ -73,8 +89,8 @@ def run_phase(
 ) -> dict[str, float]:
     """Train until the limit, moving `position` along. Returns the last validation scores."""
 
-    def step(*examples: Tensor) -> None:
-        gradients = [gradient.detach() for gradient in phase.gradients(*examples)]
+    def step(examples: Any) -> None:
+        gradients = [gradient.detach() for gradient in phase.gradients(examples)]
         scale = (LARGEST_GRADIENT / nn.utils.get_total_norm(gradients)).clamp(max=1)
         optimiser.step(scale * gradient for gradient in gradients)
 
@@ -91,14 +107,14 @@ def run_phase(
         return scores
 
     advance = Replayed(step) if phase.parameters[0].is_cuda else step
-    batches, saved = _batches(phase, seed, position), time.monotonic()
+    batches, saved = _batches(phase, seed, position, limit), time.monotonic()
     started = saved - position.seconds
     set_batch_norm(True)
     while (done := position.fraction(limit)) < 1:
         ramp = min(1, (position.step + 1) / min(200, limit.steps / 10))
         rate = phase.learning_rate * ramp * min(1, 0.01 + 1.5 * (1 - done))
         optimiser.rate.fill_(rate)
-        advance(*next(batches))
+        advance(next(batches))
         position.step, position.seconds = position.step + 1, time.monotonic() - started
         optimiser.update_eigenbasis(position.step)
         now, scores = position.fraction(limit), None

@@ -4,19 +4,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.forward import divide
-from lowlight_cli.model.pictures import luma, pixel_centres
+from lowlight_cli.model.measurements import frame_mean
+from lowlight_cli.model.pictures import luma, mean_luma, ramp
 from lowlight_cli.model.tone import Tone
 
+LIT_PIXELS = 0.3, 0.5  # luma
 GOOD_ENOUGH = 35  # dB; beyond it a gain is invisible, and would drown the rest
 
 
-def distance(picture: Tensor, reference: Tensor) -> Tensor:
+def distance(picture: Tensor, reference: Tensor, weights: Tensor | float = 1) -> Tensor:
     """BL Eq. 10 and 12, FIDE Eq. 5: the L2 distance, as the mean of each picture's RMS error.
 
     The root keeps a few hopeless pairs from deciding a batch.
     """
-    return ((picture - reference).square().mean((1, 2, 3)) + 1e-5).sqrt().mean()
+    squared = (picture - reference).square().mean((1, 2, 3), keepdim=True)
+    return (weights * (squared + 1e-5).sqrt()).mean()
 
 
 def psnr(picture: Tensor, reference: Tensor) -> Tensor:
@@ -51,45 +53,59 @@ def harm(dark: Tensor, result: Tensor, accepted: Tensor | None = None) -> Tensor
     return 8 * F.relu(after - ceiling).mean() + 4 * F.relu(floor - after - 3 / 255).mean()
 
 
-def supervised_loss(tone: Tone, dark: Tensor, reference: Tensor) -> Tensor:
+def supervised_loss(
+    tone: Tone[Tensor], result: Tensor, dark: Tensor, reference: Tensor, weights: Tensor | float = 1
+) -> Tensor:
     """BL Eq. 10, with guards against what a mean error hardly notices."""
-    reflectance, _ = divide(dark, tone)
+    # A lit subject may be a few percent of the frame, and is what people look at.
+    lit = ramp(luma(dark), *LIT_PIXELS)
+    on_lit = frame_mean(lit * (result - reference).abs()) / (frame_mean(lit) + 0.01)
+    # An error of a few levels is much in a picture that is meant to stay dark.
+    in_shadows = (luma(result) - luma(reference)).abs() / (luma(reference) + 0.1)
     # Left free, the curve and the colours fit each training pair and stray on a new camera.
     erratic = _spread(tone.contrast) + 0.2 * _spread(tone.colour)
     tinted = (tone.colour.sum(2) - 1).square().mean()
-    uneven = tone.gain.log().var((1, 2, 3)).mean()
+    uneven = (tone.gain.log().var((1, 2, 3)) + 1e-5).sqrt().mean()
     return (
-        distance(reflectance.clamp(min=-0.02), reference)
-        + harm(dark, reflectance)
-        + 0.05 * uneven
+        distance(result.clamp(min=-0.02), reference, weights)
+        + 0.15 * (weights * on_lit).mean()
+        + 0.05 * (weights * in_shadows).mean()
+        + harm(dark, result, reference)
+        + 0.02 * uneven
         + 0.03 * erratic
         + 0.25 * tinted
     )
 
 
-def _blur(picture: Tensor, sigma: float) -> Tensor:
-    """A Gaussian blur of square pictures as two matrix products, which is quick on any device."""
-    positions = pixel_centres(picture.shape[-1], picture) * picture.shape[-1]
-    weights = (-0.5 * ((positions[:, None] - positions) / sigma).square()).softmax(1)
-    weights = weights * (weights > 1e-6)  # denormal numbers would slow a CPU down
-    return weights @ picture @ weights.T
+def unsteadiness(twin: Tensor, result: Tensor, exposure: Tensor) -> Tensor:
+    """How much more a twin's result differs from a picture's than their exposures do."""
+    result = result.detach().clamp(min=0)
+    beyond = F.relu((twin - result).abs() - 0.7 * (exposure - 1).abs() * result)
+    return (frame_mean(beyond) / (mean_luma(result) + 0.05)).mean()
 
 
-def structure_loss(picture: Tensor, reference: Tensor) -> Tensor:
-    """One minus SSIM. It keeps the faint texture that a squared error would smooth away."""
-    a, b = picture - 0.5, reference - 0.5
-    mean_a, mean_b, squares, product = (_blur(x, 1.5) for x in (a, b, a * a + b * b, a * b))
-    variances = squares - mean_a.square() - mean_b.square()
-    structure = (2 * (product - mean_a * mean_b) + 0.03**2) / (variances.clamp(min=0) + 0.03**2)
-    mean_a, mean_b = mean_a + 0.5, mean_b + 0.5
-    brightness = (2 * mean_a * mean_b + 0.01**2) / (mean_a.square() + mean_b.square() + 0.01**2)
+def structure_loss(cells: Tensor, reference: Tensor) -> Tensor:
+    """One minus SSIM, with each cell for a window. It keeps faint texture from being wiped."""
+    error, total = ((cells + sign * reference).unflatten(-1, (3, -1)) for sign in (-1, 1))
+    means = [each.mean(-1, keepdim=True) for each in (error, total)]
+    of_error, of_total = (
+        (it - mean).square().mean(-1) for it, mean in zip((error, total), means, strict=True)
+    )
+    structure = 1 - 2 * of_error / (of_error + of_total + 2 * 0.03**2)
+    of_error, of_total = (mean[..., 0].square() for mean in means)
+    brightness = 1 - 2 * of_error / (of_error + of_total + 2 * 0.01**2)
     return 1 - (brightness.clamp(min=0) * structure).mean()
 
 
-def restoration_loss(restored: Tensor, reference: Tensor) -> Tensor:
-    """BL Eq. 12, on noisy and clean pairs alike, with terms for structure and for blotches."""
-    coarse = distance(F.avg_pool2d(restored, 8), F.avg_pool2d(reference, 8))
-    return distance(restored, reference) + 0.5 * coarse + 0.25 * structure_loss(restored, reference)
+def restoration_loss(cells: Tensor, reference: Tensor) -> Tensor:
+    """BL Eq. 12, on noisy and clean pairs alike, with terms for structure and for blotches.
+
+    Its logarithm makes a dB count alike under faint and under heavy noise.
+    """
+    error = cells - reference
+    blotches = F.avg_pool2d(error.unflatten(-1, (3, -1)).mean(-1).permute(0, 3, 1, 2), 2)
+    squared = error.square().mean((1, 2, 3)) + blotches.square().mean((1, 2, 3))
+    return 0.015 * (squared + 3e-5).log().mean() + 0.25 * structure_loss(cells, reference)
 
 
 def perceptual_loss(vgg: nn.Module, restored: Tensor, reference: Tensor) -> Tensor:

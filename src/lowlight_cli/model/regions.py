@@ -1,0 +1,65 @@
+"""The light on each pixel's region, from a bilateral grid (Chen, Paris and Durand, 2007).
+
+A region is what is near a pixel and about as bright, so it ends at an edge. The grid is made once,
+from the thumbnail. Reading it needs only a pixel's position and value, so tiles agree exactly.
+"""
+
+import torch
+from torch import Tensor
+
+from lowlight_cli.model.geometry import GRID
+from lowlight_cli.model.pictures import gaussian, luma, resampling
+from lowlight_cli.model.sampling import Positions
+
+BINS = 16
+DARKEST = 0.25  # the depth of black
+BIN = (1 - DARKEST) / (BINS - 1)
+RANGE_BLUR = 1.2  # in bins
+SPACE_BLUR = 1.2  # in cells
+# A pixel's own value counts as this share of its surroundings. Without that, a soft edge would
+# snap from one region to the next, and get an outline.
+OWN_WEIGHT = 0.08
+
+
+def depth_of(picture: Tensor) -> Tensor:
+    """The fourth root of luma: nearly its logarithm, so an edge is one at any exposure."""
+    return (luma(picture).clamp(0, 1) * (1 - DARKEST**4) + DARKEST**4).sqrt().sqrt()
+
+
+def bilateral_grid(frame: Tensor) -> Tensor:
+    """For each bin and cell, how much deeper the region is than the bin: N, BINS, GRID, GRID."""
+    bins = DARKEST + BIN * torch.arange(BINS, device=frame.device, dtype=frame.dtype)
+    offsets = depth_of(frame) - bins[:, None, None]
+    weights = gaussian(offsets / (RANGE_BLUR * BIN))
+    # Averaging into cells and blurring them are one matrix product for each side.
+    down, across = (resampling(size, GRID, SPACE_BLUR / GRID, frame) for size in frame.shape[2:])
+    total, count = (down @ planes @ across.T for planes in (weights * offsets, weights))
+    return total / (count + OWN_WEIGHT)
+
+
+def look_up(gain: Tensor, grid: Tensor, picture: Tensor, at: Positions) -> tuple[Tensor, Tensor]:
+    """At each pixel, the gain, and its region's brightness over its own.
+
+    The bins are laid one below another, so that one bilinear sample reads the gain and both bins
+    around a pixel's depth.
+    """
+    slabs, depth = BINS - 1, depth_of(picture)
+    gains = gain.expand(-1, slabs, -1, -1)
+    atlas = torch.stack([gains, grid[:, :-1], grid[:, 1:] - grid[:, :-1]], 1).flatten(2, 3)
+    position = (depth - DARKEST) * (1 / BIN)
+    slab = position.floor().clamp(0, slabs - 1)
+    rows = (slab + at.rows.clamp(0.5 / GRID, 1 - 0.5 / GRID)) * (1 / slabs)
+    its_gain, below, rise = at._replace(rows=rows).sample(atlas).split(1, 1)
+    offset = below + (position - slab) * rise
+    return its_gain, (1 + offset / depth).square().square()
+
+
+def look_up_frame(gain: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
+    """`look_up` at each pixel of a whole frame, in its own grid."""
+    frame = frame.detach()
+    return look_up(gain, bilateral_grid(frame), frame, Positions.of_frame(frame))
+
+
+def regions_of(frame: Tensor) -> Tensor:
+    """The part of `look_up_frame` that depends on no tone, so that training can keep it."""
+    return look_up_frame(frame.new_ones(len(frame), 1, GRID, GRID), frame)[1]

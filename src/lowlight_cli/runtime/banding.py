@@ -1,0 +1,55 @@
+"""Finding where a smooth photo has bands, and what was there before it was rounded to 8 bits.
+
+A phone smooths its dark JPEGs until no noise dithers them. One level then becomes a band hundreds
+of pixels wide, which no tile can see across. `forward.deband` applies what is found here.
+"""
+
+import cv2
+import numpy as np
+
+from lowlight_cli.model.geometry import SMOOTH_SIDE
+from lowlight_cli.model.tone import TO_YCC
+from lowlight_cli.runtime.pixels import sampled, white_level
+
+# Deviations within a cell, in levels, from one that is left alone to one that is plain.
+PLAIN_LUMA, PLAIN_CHROMA, PLAIN_UNDER_CHROMA = (0.85, 0.55), (1.3, 0.8), (2.5, 1.5)
+WIDE = 41, 41  # cells
+LEAST_SHARE = 0.03  # of the frame; less is not worth the time
+
+
+def _ramp(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+    return np.interp(values, bounds[::-1], (1, 0)).astype(np.float32)
+
+
+def smooth_areas(pixels: np.ndarray) -> np.ndarray | None:
+    """1, 5, side, side: luma and chroma without their bands, then how far to trust each of the two.
+
+    None if next to nothing is smooth.
+    """
+    size = (SMOOTH_SIDE, SMOOTH_SIDE)
+    to_levels = np.array(TO_YCC) * (255 / white_level(pixels.dtype))
+    levels = cv2.transform(sampled(pixels, SMOOTH_SIDE), to_levels)
+    mean, squares = (
+        cv2.resize(it, size, interpolation=cv2.INTER_AREA) for it in (levels, levels**2)
+    )
+    deviation = np.sqrt((squares - mean**2).clip(0))
+    # In a small photo a cell is a few pixels, so its neighbours are counted in.
+    around = cv2.blur(deviation, (3, 3)) + np.abs(mean - cv2.blur(mean, (3, 3)))
+    of_luma, of_chroma = around[..., 0], around[..., 1:].max(2)
+    chroma_trust = _ramp(of_chroma, PLAIN_CHROMA) * _ramp(of_luma, PLAIN_UNDER_CHROMA)
+    trust = np.dstack([_ramp(of_luma, PLAIN_LUMA), chroma_trust])
+    if trust[..., 0].mean() < LEAST_SHARE:
+        return None
+    # Steps of a level are smoothed, and larger ones are real edges.
+    luma, guided = mean[..., 0].copy(), mean * np.array([0.3, 1, 1], np.float32)
+    for _ in range(2):
+        luma = cv2.bilateralFilter(luma, 9, 1.2, 2.5)
+        guided = cv2.bilateralFilter(guided, 15, 1.3, 5)  # chroma also stops at an edge of luma
+    # As far as rounding leaves it open, an area has the same hue as its wide surroundings.
+    wide = cv2.blur(cv2.blur(mean, WIDE), WIDE)
+    same_hue = wide[..., 1:] * (luma[..., None] + 1) / (wide[..., :1] + 1)
+    difference = same_hue - guided[..., 1:]
+    is_near = _ramp(np.abs(difference).max(2, keepdims=True), (3, 1.5))
+    chroma = guided[..., 1:] + is_near * difference.clip(-0.6, 0.6)
+    found = np.dstack([luma / 255, chroma / 255, cv2.blur(trust, (3, 3))])
+    return np.ascontiguousarray(found.transpose(2, 0, 1)[None])

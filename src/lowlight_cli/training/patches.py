@@ -1,0 +1,150 @@
+"""Training examples for the restorers: patches at a photo's own scale, noisy and clean."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lowlight_cli.model.forward import divide
+from lowlight_cli.model.gain import gain_only, lift_of
+from lowlight_cli.model.illumination import MAX_GAIN
+from lowlight_cli.model.pictures import luma, mean_luma
+from lowlight_cli.model.regions import bilateral_grid, look_up
+from lowlight_cli.model.sampling import Positions
+from lowlight_cli.model.tone import CURVE_DEGREE, Tone
+from lowlight_cli.runtime.noise import BLOCK, noise_of
+from lowlight_cli.simulation.camera import Camera
+from lowlight_cli.simulation.photograph import photograph
+from lowlight_cli.simulation.random import BatchRandom, apply_to_some
+from lowlight_cli.simulation.rendering import gain_to_reach
+from lowlight_cli.training.corpus import CROP, Corpus, Shots
+from lowlight_cli.training.phase import joined
+from lowlight_cli.training.sampling import crop, pick, shares
+
+PATCH = 128
+REAL_SHARE = 0.27
+
+
+class Patches(NamedTuple):
+    reflectance: Tensor
+    ratio: Tensor  # to the input, in green
+    noise: Tensor  # as measured on the input
+    wanted: Tensor
+
+
+def match_exposure(reference: Tensor, picture: Tensor) -> Tensor:
+    """The reference in the picture's tones and colours, so that only noise and detail differ."""
+    scale = (picture.mean((2, 3), keepdim=True) + 1e-3) / (
+        reference.mean((2, 3), keepdim=True) + 1e-3
+    )
+    centred = reference - reference.mean((2, 3), keepdim=True)
+    terms = torch.cat(
+        [torch.ones_like(reference[:, :1]), centred, 2 * centred**2, 4 * centred**3], 1
+    )
+    known = F.avg_pool2d(terms, 4).flatten(2)
+    wanted = F.avg_pool2d(picture - scale * reference, 4).flatten(2)
+    ridge = 0.05 * torch.eye(terms.shape[1], device=terms.device)
+    weights = torch.linalg.solve(known @ known.mT + ridge, known @ wanted.mT)
+    return scale * reference + (weights.mT @ terms.flatten(2)).view_as(reference)
+
+
+def _plausible_tone(dark: Tensor, wanted: Tensor, black: Tensor) -> Tone[Tensor]:
+    """A tone such as any head might choose, so that one restorer serves them all."""
+    random = BatchRandom.like(dark)
+    sparing = random.chance(0.3) * random.uniform(0.2, 1)
+    gain = gain_to_reach(luma(dark[..., ::8, ::8] - black).clamp(min=0), wanted, MAX_GAIN)
+    lift = lift_of(gain)
+    return gain_only(gain)._replace(
+        black=(lift * black).expand(-1, 3, 1, 1),
+        contrast=(lift * random.normal(0.25, CURVE_DEGREE)).flatten(1).softmax(1),
+        per_channel=random.uniform(0, 1).sqrt(),
+        sparing=sparing,
+        edge_aware=random.uniform(-0.5, 1.2).clamp(0, 1),
+    )
+
+
+def _divided(tone: Tone[Tensor], *pictures: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Each picture's reflectance and ratio, with the regions of the last."""
+    grid = bilateral_grid(F.avg_pool2d(pictures[-1], 4))
+    return [
+        divide(it, tone, look_up(tone.gain, grid, it, Positions.of_frame(it))) for it in pictures
+    ]
+
+
+def _measured_noise(pictures: Tensor) -> Tensor:
+    """As `analyse` measures it. That sees other parts of a photo too, so it is a little off."""
+    blocks = pictures.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK).flatten(2, 3).transpose(1, 2)
+    noise = torch.from_numpy(noise_of(blocks.numpy(force=True))).to(pictures.device)
+    random = BatchRandom.like(pictures)
+    return noise * (random.normal(0.25) + random.normal(0.08, noise.shape[1])).exp().flatten(1)
+
+
+def real_patches(shots: Shots, count: int) -> Patches:
+    dark, reference = crop(pick(shots.crops, count), PATCH).split(3, 1)
+    random = BatchRandom.like(dark)
+    mean, wanted = mean_luma(dark), mean_luma(reference)
+    # A noisy photo that is as bright as its reference also serves as a dark one.
+    dims = (mean > 0.8 * wanted) & random.chance(0.4)
+    dimming = torch.where(dims, random.log_uniform(0.1, 0.8), 1)
+    dark = (255 * dark * dimming).round() / 255
+    black = random.uniform(0, 1) * (0.2 * mean * dimming).clamp(max=0.004)
+    tone = _plausible_tone(dark, wanted * random.normal(0.15).exp(), black)
+    ((reflectance, ratio),) = _divided(tone, dark)
+    matched = match_exposure(reference, reflectance).clamp(0, 1)
+    return Patches(reflectance, ratio[:, 1:2], _measured_noise(dark), matched)
+
+
+def _plain(clean: Tensor) -> Tensor:
+    """A wall or a sky: a gradient, with little or none of the picture left on it."""
+    random, mean = BatchRandom.like(clean), clean.mean((2, 3), keepdim=True)
+    gradient = (random.field(2, clean.shape[2:]) * random.log_uniform(0.01, 0.2)).exp()
+    return (torch.lerp(mean, clean, 0.3 * random.uniform(0, 1) ** 2) * gradient).clamp(0, 1)
+
+
+def _clean_patches(shots: Shots, count: int) -> Tensor:
+    crops = pick(shots.crops, count)
+    random = BatchRandom.like(crops)
+    # Enlarged, a crop is as soft as a full-size photo is at 100%.
+    sharp, soft = crops.tensor_split([int(random.chance(0.45).sum())])
+    extent = PATCH / CROP * BatchRandom.like(soft).log_uniform(0.2, 0.85)
+    parts = [
+        crop(it, PATCH, by, "bicubic") for it, by in ((sharp, None), (soft, extent)) if len(it)
+    ]
+    return apply_to_some(random.chance(0.14), _plain, torch.cat(parts).clamp(0, 1))
+
+
+def simulated_patches(shots: Shots, count: int) -> Patches:
+    clean = _clean_patches(shots, count)
+    random = BatchRandom.like(clean)
+    camera = Camera.draw(random)
+    wanted = mean_luma(clean) * torch.where(random.chance(0.4), random.uniform(0.12, 0.8), 1)
+    gain = torch.where(random.chance(0.4), 1, random.log_uniform(1.3, 24))
+    # The noise as it will be seen, from none to some that drowns the picture.
+    noise = (random.log_uniform(1.5, 40) / 255).minimum(1.2 * wanted)
+    noise = torch.where(random.chance(0.07), 0.1 / 255, noise)
+
+    # A night sky: a level or so of light, often on a raised black, under as much read noise.
+    is_sky = random.chance(0.07)
+    gain = torch.where(is_sky, random.log_uniform(3, 24), gain)
+    wanted = torch.where(is_sky, gain * random.log_uniform(0.2, 3) / 255, wanted)
+    noise = torch.where(is_sky, gain * random.log_uniform(0.4, 2) / 255, noise)
+    black = camera.black * (gain > 1) + is_sky * random.uniform(-2, 6).clamp(min=0) / 255
+
+    dark, exact = photograph(
+        clean, replace(camera, black=black), wanted / gain + 1e-4, noise / gain
+    )
+    black = black.clamp(min=0) * random.uniform(0.7, 1.1)
+    tone = _plausible_tone(exact, torch.where(gain > 1, wanted, 0), black)
+    (reflectance, ratio), (target, _) = _divided(tone, dark, exact)
+    # A whole photo has flatter blocks than a patch has, which show the noise alone.
+    flat = torch.where(random.chance(0.6), dark - exact + mean_luma(exact), dark)
+    return Patches(reflectance, ratio[:, 1:2], _measured_noise(flat), target.clamp(0, 1))
+
+
+def mixed_patches(corpus: Corpus, count: int) -> Patches:
+    sources = list(corpus.paired.values())
+    *real, simulated = shares(REAL_SHARE, [len(shots.crops) for shots in sources], count)
+    parts = [real_patches(shots, n) for shots, n in zip(sources, real, strict=True) if n]
+    return joined(parts + ([simulated_patches(corpus.clean, simulated)] if simulated else []))
