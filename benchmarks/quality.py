@@ -130,7 +130,7 @@ def measure_behaviour(enhance: behaviour.Enhance, shared: Path, extra: Path) -> 
     infrared = with_results(behaviour.read_photos(shared / "infrared", shared / "trailcam"))
     yield from behaviour.infrared_is_clear(infrared)
     yield steadiness.no_halo(enhance)
-    yield steadiness.series_stays_even(enhance, good[::5])
+    yield steadiness.series_stays_even(enhance, good)
     dark = [photo for photo in photos if luma(photo).mean() < 40]
     yield from steadiness.small_changes_stay_small(enhance, dark[::3])
     yield from behaviour.grey_stays_grey(enhance, [photo for photo, _ in night[::3]])

@@ -2,7 +2,7 @@
 # The commands that trained base.safetensors and the built-in scenes. Run from a clone's root:
 #   weights/recipe.sh DATA WORK
 # DATA holds LOL and fivek (pairs in low/ and high/), sice (its frames), PolyU (its crops: *_real in
-# low/, *_mean in high/) and clean. The three runs do not depend on each other, and each had one core.
+# low/, *_mean in high/) and clean. Each run had one core or less.
 set -euo pipefail
 data=$1 work=$2
 export OMP_NUM_THREADS=1
@@ -16,7 +16,13 @@ lowlight learn "${shared[@]}" --only restorer --dataset "$data/PolyU" \
   --batch 12 --minutes 32 --out "$work/fast"
 lowlight learn "${shared[@]}" --only restorer --dataset "$data/PolyU" --mode best --no-perceptual \
   --batch 8 --minutes 84 --out "$work/best"
+python benchmarks/assemble_weights.py "$work"/{illumination,fast,best,first}
 
-python benchmarks/assemble_weights.py "$work"/{illumination,fast,best} weights/base.safetensors
+again=(--weights "$work/first" --dataset "$data/LOL" --dataset "$data/PolyU" --clean "$data/clean"
+  --only restorer --minutes 5 --seed 1 --resume)
+lowlight learn "${again[@]}" --batch 12 --out "$work/fast2"
+lowlight learn "${again[@]}" --mode best --no-perceptual --batch 8 --out "$work/best2"
+
+python benchmarks/assemble_weights.py "$work"/{illumination,fast2,best2} weights/base.safetensors
 python benchmarks/built_in_scenes.py --lol "$data/LOL" --fivek "$data/fivek"
 make pins

@@ -31,6 +31,7 @@ GAIN_PER_LEVEL = 12  # the gain that each 8-bit level of real signal can bear
 BRIGHT_MEANS = 0.62, 0.5  # from a photo that gets no gain to one that gets all it needs
 BACKLIT_SHADOWS = 0.05, 0.15  # the same for a bright photo, by its share of shadows
 LIT_SPARINGS = 0.1, 0.55  # from a photo with nothing lit to one with a lit subject
+ALWAYS_BLACK = 8 / 255  # a floor up to this may be taken off any frame
 DROPOUT = 0.3  # of the pooled features, by which a location's exposure can be known by heart
 
 
@@ -126,7 +127,7 @@ class Decoder(nn.Module):
         floor = torch.lerp(levels.floor, levels.floor.amin(1, keepdim=True), lit)
         floor = torch.lerp(luma(floor), floor, levels.colourful)
         most = _most_black(levels)
-        floor = floor * (1 - lit * (1 - most / (luma(floor) + 1e-6)).clamp(min=0))
+        floor = floor * (1 - lit * (1 - (most + ALWAYS_BLACK) / (luma(floor) + 1e-6)).clamp(min=0))
         black = floor * (1.1 * torch.sigmoid(black) + cast) + unveiling * levels.veil.minimum(most)
         mixing = 0.5 * (lift * unlit)[:, 0] * torch.tanh(mixing / 2).view(-1, 3, 3)
         balance = 0.3 * lift * colourful * torch.tanh(balance / 2)
