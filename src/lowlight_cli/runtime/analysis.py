@@ -23,7 +23,7 @@ from lowlight_cli.settings import Settings
 
 # Mean log gains: below the first a photo is left as it is, and from the second on fully treated.
 LEFT_ALONE, FULLY_TREATED = 0.05, 0.15
-UNSEEN_IN_SHADOWS = 0.35  # so much more goes unseen at full sparing, since it lifts shadows alone
+UNSEEN_IN_SHADOWS = 0.18  # so much more goes unseen at full sparing, since it lifts shadows alone
 FULLY_RESTORED = 0.3  # noise that is hardly amplified is hardly touched
 BRIGHT_MEANS, BACKLIT_SHARES = (92, 84), (0.16, 0.24)
 SHOWS_BANDS = 0.5

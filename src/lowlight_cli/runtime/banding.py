@@ -49,7 +49,7 @@ def smooth_areas(pixels: np.ndarray) -> np.ndarray | None:
     wide = cv2.blur(cv2.blur(mean, WIDE), WIDE)
     same_hue = wide[..., 1:] * (luma[..., None] + 1) / (wide[..., :1] + 1)
     difference = same_hue - guided[..., 1:]
-    is_near = _ramp(np.abs(difference).max(2, keepdims=True), (3, 1.5))
+    is_near = _ramp(np.abs(difference).max(2, keepdims=True), (2, 1))
     chroma = guided[..., 1:] + is_near * difference.clip(-0.6, 0.6)
     found = np.dstack([luma / 255, chroma / 255, cv2.blur(trust, (3, 3))])
     return np.ascontiguousarray(found.transpose(2, 0, 1)[None])
