@@ -19,7 +19,7 @@ from lowlight_cli.runtime.arrays import thumbnail, to_tensor
 
 VIEW = 144  # a whole frame, from which thumbnails are cropped
 CROP = 192  # a piece at the photo's own scale, from which patches are cropped
-CROPS_PER_PHOTO = 4
+CROPS_PER_PHOTO = 3
 MOST_PHOTOS = 2000  # from one source; a larger one is sampled, which bounds the memory
 HELD_OUT = 0.08
 CLEAN_LUMA = (85 / 255, 175 / 255)

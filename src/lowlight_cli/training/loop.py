@@ -16,7 +16,7 @@ from lowlight_cli.training.soap import Soap
 
 # The steps whose examples are made at once, and the draws in a pool. A GPU simulates many pictures
 # in the time of a few.
-POOL = {"cpu": (2, 12), "cuda": (32, 1)}
+POOL = {"cpu": (2, 6), "cuda": (32, 1)}
 LARGEST_GRADIENT = 0.5  # its norm
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 4  # in each phase
