@@ -2,7 +2,7 @@
 # The commands that trained base.safetensors and the built-in scenes. Run from a clone's root:
 #   weights/recipe.sh DATA WORK
 # DATA holds LOL and fivek (pairs in low/ and high/), sice (its frames), PolyU (its crops: *_real in
-# low/, *_mean in high/) and clean. Each run had one core or less.
+# low/, *_mean in high/) and clean.
 set -euo pipefail
 data=$1 work=$2
 export OMP_NUM_THREADS=1
@@ -23,6 +23,11 @@ again=(--weights "$work/first" --dataset "$data/LOL" --dataset "$data/PolyU" --c
 lowlight learn "${again[@]}" --batch 12 --out "$work/fast2"
 lowlight learn "${again[@]}" --mode best --no-perceptual --batch 8 --out "$work/best2"
 
-python benchmarks/assemble_weights.py "$work"/{illumination,fast2,best2} weights/base.safetensors
+python benchmarks/assemble_weights.py "$work"/{illumination,fast2,best2,second}
+OMP_NUM_THREADS=2 lowlight learn --weights "$work/second" --dataset "$data/LOL" \
+  --dataset "$data/PolyU" --clean "$data/clean" --only restorer --batch 12 --minutes 1.4 --seed 2 \
+  --out "$work/fast3"
+
+python benchmarks/assemble_weights.py "$work"/{illumination,fast3,best2} weights/base.safetensors
 python benchmarks/built_in_scenes.py --lol "$data/LOL" --fivek "$data/fivek"
 make pins

@@ -138,9 +138,9 @@ def simulated_patches(shots: Shots, count: int) -> Patches:
     black = black.clamp(min=0) * random.uniform(0.7, 1.1)
     tone = _plausible_tone(exact, torch.where(gain > 1, wanted, 0), black)
     (reflectance, ratio), (target, _) = _divided(tone, dark, exact)
-    # Noise that is clipped at black raises the shadows, by an amount that differs from camera to
-    # camera. A restorer that guesses it tints them, so it is taught to leave that light in.
-    target = target.maximum(match_exposure(target, reflectance.clamp(0, 1)))
+    # Noise shifts a picture's mean, by an amount that differs from camera to camera. A restorer
+    # that guesses it changes brightness and colour, so it is taught to leave that shift in.
+    target = match_exposure(target, reflectance.clamp(0, 1))
     # A whole photo has flatter blocks than a patch has, which show the noise alone.
     flat = torch.where(random.chance(0.6), dark - exact + mean_luma(exact), dark)
     return Patches(reflectance, ratio[:, 1:2], _measured_noise(flat), target.clamp(0, 1))
