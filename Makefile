@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo graphs pins test lint wheel
+.PHONY: demo graphs pins test lint wheel oldest
 
 demo: .venv/installed
 	$(BIN)/lowlight enhance examples/simulated-dark.jpg --compare --overwrite
@@ -24,6 +24,14 @@ pins: .venv/installed-dev
 wheel: .venv/installed-dev
 	rm -rf dist build/lib
 	$(BIN)/python -m build --wheel
+
+# The tests, with each dependency at its lower bound.
+oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	grep -oE '[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/oldest.txt
+	build/oldest/bin/pip install --constraint build/oldest.txt --editable '.[heic,raw]' \
+		hypothesis onnxscript pytest scikit-image
+	build/oldest/bin/pytest
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

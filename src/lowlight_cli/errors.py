@@ -1,5 +1,9 @@
 """Errors that a user can cause, each named for its cause and carrying the exit code."""
 
+import re
+
+NO_MEMORY = "there is not enough memory for it; close other programs, or scale it down"
+
 
 class LowlightError(Exception):
     """Something failed; the message says what, to which file, and what to do."""
@@ -35,3 +39,10 @@ class SceneError(LowlightError):
 
 class DeviceError(LowlightError):
     """The requested device cannot be used."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Native libraries each say it in their own words, in an exception of their own."""
+    words = r"(insufficient|out.of|not enough).memory|(failed to|can't|cannot) allocate|bad_alloc"
+    words += "|memory allocation error(?!: security)|can't start new thread"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error), re.IGNORECASE))

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lowlight_cli import cli
+
 COMMAND = [sys.executable, "-m", "lowlight_cli", "enhance"]
 
 
@@ -93,3 +95,19 @@ def test_force_and_keep_exposure_reach_the_model(lowlight, studio, tmp_path):
     assert "1 enhanced" in lowlight("enhance", folder, "--keep-exposure", "--overwrite").err
     before, after = (np.mean(Image.open(it / "1.png")) for it in (folder, folder / "enhanced"))
     assert after == pytest.approx(before, abs=1)
+
+
+def test_any_name_survives_a_redirect_in_a_narrow_code_page(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "夜.png")
+    command = [*COMMAND, "--dry-run", tmp_path]
+    run = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert run.returncode == 0 and "夜.png" in run.stdout.decode()
+
+
+def test_on_windows_patterns_reach_lowlight_unexpanded(monkeypatch):
+    seen = {}
+    monkeypatch.setattr(cli, "app", lambda *_, **options: seen.update(options))
+    cli.main([])
+    assert seen["windows_expand_args"] is False

@@ -10,7 +10,7 @@ from lowlight_cli.datasets import known
 
 @pytest.fixture(autouse=True)
 def no_public_downloads(monkeypatch):
-    monkeypatch.setattr(known, "KNOWN_SETS", [replace(s, url=None) for s in known.KNOWN_SETS])
+    monkeypatch.setattr(known, "KNOWN_SETS", [replace(s, archive=None) for s in known.KNOWN_SETS])
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from lowlight_cli.photos.reading import decode
@@ -55,6 +56,40 @@ class Kit:
     @staticmethod
     def with_segment(jpeg, marker, payload):
         return jpeg[:2] + struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload + jpeg[2:]
+
+    @staticmethod
+    def packet(attributes=b"", elements=b""):
+        return (
+            b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+            b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+            b'<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="secret-xmp"'
+            + attributes + b">" + elements + b"</rdf:Description></rdf:RDF></x:xmpmeta>"
+        )  # fmt: skip
+
+    @staticmethod
+    def dng(samples, *tags, **options):
+        """A camera with sRGB's primaries under light that is weak in blue."""
+        matrix = [3241, -1537, -499, -969, 1876, 42, 56, -204, 1057]
+        standard = {
+            271: ("s", 0, "Lowlight"),
+            272: ("s", 0, "Test camera"),
+            50706: ("B", 4, (1, 4, 0, 0)),
+            50721: ("2i", 9, [n for value in matrix for n in (value, 1000)]),
+            50728: ("2I", 3, (1, 1, 1, 1, 1, 2)),
+            50778: ("H", 1, 21),
+        }
+        if samples.ndim == 2:
+            standard |= {33421: ("H", 2, (2, 2)), 33422: ("B", 4, (0, 1, 1, 2))}
+        standard |= {tag: rest for tag, *rest in tags}
+        tifffile.imwrite(
+            file := io.BytesIO(),
+            np.rint(samples).astype(np.uint16),
+            photometric="cfa" if samples.ndim == 2 else "linear_raw",
+            extratags=[(tag, *rest) for tag, rest in standard.items()],
+            metadata=None,
+            **options,
+        )
+        return file.getvalue()
 
     @staticmethod
     def error(first, second):

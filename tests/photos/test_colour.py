@@ -1,5 +1,6 @@
 import io
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -152,3 +153,40 @@ def test_a_pillow_profile_is_handled_as_in_a_file(kit):
 def test_pillow_floats_on_another_scale_are_refused(kit):
     with pytest.raises(UsageError, match="from 0 to 1"):
         transform_pillow(Image.new("F", (2, 2), 40), kit.double)
+
+
+def test_in_png_code_points_outrank_a_profile(kit):
+    profile = b"p\0\0" + zlib.compress(icc.profile_of(colour.ADOBE_RGB))
+    source = png_with(kit, kit.scene(), cICP=bytes([12, 13, 0, 1]), iCCP=profile)
+    for data in (source, kit.enhanced(source), kit.enhanced(source, "JPEG")):
+        wanted = colour.from_code_points(12, 13).to_srgb
+        assert kit.decoded(data).space.to_srgb == pytest.approx(wanted, abs=0.002)
+
+
+def test_narrow_range_png_is_expanded(kit):
+    written = kit.enhanced(
+        png_with(kit, kit.scene(), cICP=bytes([1, 13, 0, 0])), change=lambda _: True
+    )
+    wanted = ((kit.scene() - 16.0) * 255 / 219).clip(0)
+    assert kit.error(kit.decoded(written).pixels, wanted) < 0.5
+
+
+@given(st.lists(st.sampled_from([0, 1, 30000, 33000, 100000, 2**32 - 1]), min_size=8, max_size=8))
+def test_degenerate_chromaticities_do_not_cost_the_picture(kit, corners):
+    source = png_with(
+        kit, kit.scene(), cHRM=np.array(corners, ">u4").tobytes(), gAMA=(100000).to_bytes(4)
+    )
+    assert kit.decoded(kit.enhanced(source, "JPEG")).pixels.mean() > kit.scene().mean()
+
+
+@pytest.mark.parametrize("format", ["AVIF", "HEIC"])
+def test_a_profile_is_not_contradicted_by_code_points(kit, format):
+    profile = icc.profile_of(colour.from_code_points(12, 13))
+    written = kit.enhanced(kit.saved(kit.scene(), "PNG", icc_profile=profile), format)
+    assert kit.decoded(written).icc == profile and b"nclx\0\1" not in written
+    assert b"nclx\0\1\0\x0d" in kit.enhanced(kit.saved(kit.scene(), "PNG"), format)
+
+
+def test_a_profile_that_lacks_a_primary_counts_as_srgb():
+    profile = icc.profile_of(colour.ADOBE_RGB).replace(b"bXYZ", b"none")
+    assert icc.colour_space(profile).is_srgb

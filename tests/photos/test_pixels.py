@@ -277,3 +277,46 @@ def test_public_samples_match_pillow_or_are_refused_for_their_frames(kit, shared
             errors[path] = kit.error(pixels, by_pillow)
     assert len(errors) > 10 and max(errors.values()) < 1.5, errors
     assert refused == ["G31D_MULTI.TIF", "rotating-squares.webp"]
+
+
+@pytest.mark.parametrize("format", ["HEIC", "AVIF"])
+def test_premultiplied_colours_are_divided_by_their_alpha(kit, format):
+    straight = np.full((32, 32, 4), (100, 50, 20, 128), np.uint8)
+    if format == "AVIF":
+        data = kit.saved(straight, "AVIF", quality=100, alpha_premultiplied=True)
+    else:
+        stored = np.full((32, 32, 4), (50, 25, 10, 128), np.uint8).tobytes()
+        pillow_heif.encode("RGBa", (32, 32), stored, file := io.BytesIO(), quality=-1)
+        data = file.getvalue()
+    assert kit.error(kit.decoded(data).channels(), straight) < 2
+
+
+def test_limited_range_grey_avif_is_expanded(kit):
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (16, 1))
+    full = kit.saved(ramp, "AVIF", quality=100)
+    limited = kit.saved(ramp, "AVIF", quality=100, range="limited")
+    assert limited != full
+    assert kit.error(kit.decoded(limited).pixels[..., 0], ramp) < 0.6
+
+
+@pytest.mark.parametrize("format", ["HEIC", "AVIF"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_quality_100_is_lossless(kit, format, channels):
+    noise = np.random.default_rng(0).integers(0, 256, (33, 47, channels), np.uint8)
+    written = encode(Photo.from_channels(noise.copy(), "array"), format, 100)
+    found = kit.decoded(written).channels()
+    np.testing.assert_array_equal(found[..., [0, -1]], noise[..., [0, -1]])
+    assert channels < 3 or np.array_equal(found, noise)
+
+
+def test_grey_avif_follows_the_quality(kit):
+    noise = np.random.default_rng(0).integers(0, 60, (64, 64), np.uint8)
+    low, high = (encode(Photo.from_channels(noise, "array"), "AVIF", it) for it in (30, 90))
+    assert len(low) < 0.7 * len(high) and kit.decoded(low).grey
+
+
+def test_avif_metadata_may_follow_the_picture(kit):
+    (tags := Image.Exif())[272] = "Camera"
+    written = kit.enhanced(kit.saved(kit.scene(), "JPEG", exif=tags), "AVIF")
+    assert b"Camera" in written[-60:]
+    assert b"Camera" in kit.decoded(written).metadata.exif

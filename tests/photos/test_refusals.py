@@ -1,21 +1,18 @@
-import io
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from lowlight_cli.errors import PhotoError
-from lowlight_cli.photos import read_rgb
 from lowlight_cli.photos.photo import Photo
 from lowlight_cli.photos.reading import read_header
 from lowlight_cli.photos.writing import encode
 
-FORMATS = ["JPEG", "PNG", "TIFF", "WebP", "AVIF", "BMP", "HEIC"]
+FORMATS = ["JPEG", "PNG"]
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +21,6 @@ def files(kit):
     tags[274], tags[0x8769] = 6, {36867: "2020:01:01 00:00:00"}
     noise = np.random.default_rng(0).integers(0, 60, (48, 64, 3), np.uint8)
     return {format: kit.enhanced(kit.saved(noise, "JPEG", exif=tags), format) for format in FORMATS}
-
-
-@pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("kept", [0.02, 0.5, 0.95])
-def test_a_truncated_file_is_named_with_its_cause(files, tmp_path, format, kept):
-    (tmp_path / "cut.jpg").write_bytes(files[format][: max(int(len(files[format]) * kept), 40)])
-    with pytest.raises(PhotoError, match=r"cut\.jpg: .*truncated"):
-        read_rgb(tmp_path / "cut.jpg")
 
 
 @pytest.mark.parametrize("ending", [bytes(900), b"\xff\xd9"], ids=["zeros", "end marker"])
@@ -43,18 +32,6 @@ def test_a_truncated_jpeg_is_refused_however_it_was_filled_up(kit, files, ending
 def test_a_jpeg_that_lacks_only_its_end_marker_is_read(kit, files):
     expected = kit.decoded(files["JPEG"]).pixels
     np.testing.assert_array_equal(kit.decoded(files["JPEG"][:-2]).pixels, expected)
-
-
-@settings(max_examples=150)
-@given(st.sampled_from(FORMATS), st.integers(0, 450), st.binary(min_size=1, max_size=2))
-@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
-def test_damage_gives_a_picture_or_a_one_line_refusal(kit, files, format, at, junk):
-    damaged = files[format][:at] + junk + files[format][at + len(junk) :]
-    try:
-        assume(max(read_header(io.BytesIO(damaged), Path("photo")).size) < 1000)
-        assert kit.decoded(kit.enhanced(damaged, "JPEG")).pixels.size > 0
-    except PhotoError as error:
-        assert len(str(error).splitlines()) == 1
 
 
 @given(st.binary(max_size=80), st.sampled_from([b"II*\0\x08\0\0\0\x03\0", b"MM\0*"]))

@@ -63,7 +63,7 @@ class _Search:
         elif not (named or names.is_photo_name(path)):
             self.found.passed_over["unsupported picture"] += suffix in names.UNSUPPORTED_EXTENSIONS
             return
-        elif not outputs_too and path.name in self._record(path.parent):
+        elif not outputs_too and self._record(path.parent).lists(path):
             self.found.passed_over["earlier output"] += 1
             return
         else:
@@ -79,7 +79,7 @@ class _Search:
                 entries.append(entry)
         # If a named folder holds only results, enhance those.
         photos = (path for path in entries if path.parent == folder and names.is_photo_name(path))
-        only_results = all(path.name in self._record(folder) for path in photos)
+        only_results = all(map(self._record(folder).lists, photos))
         for path in sorted(entries, key=lambda path: (path.parent.parts, path.name)):
             inside = mirrored / path.parent.relative_to(folder)
             self._add(path, inside, named=False, outputs_too=only_results and path.parent == folder)

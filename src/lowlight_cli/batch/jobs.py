@@ -1,11 +1,15 @@
 """What a batch is asked to do, and what came of it."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lowlight_cli.errors import UsageError
+from lowlight_cli.errors import NO_MEMORY, LowlightError, UsageError, is_out_of_memory
 from lowlight_cli.photos.names import format_of, is_raw_name
+
+_LONGEST_NAME = 255  # bytes
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,16 @@ class Options:
         return "TIFF" if source_format == "RAW" or is_raw_name(source) else source_format
 
 
+def fitted(stem: str, ending: str) -> str:
+    """A file's name. A stem that makes it too long is cut, and marked to stay unique."""
+    if len(os.fsencode(stem + ending)) <= _LONGEST_NAME:
+        return stem + ending
+    ending = f"~{hashlib.sha256(os.fsencode(stem)).hexdigest()[:8]}{ending}"
+    while stem and len(os.fsencode(stem + ending)) > _LONGEST_NAME:
+        stem = stem[:-1]
+    return stem + ending
+
+
 @dataclass(frozen=True, slots=True)
 class Job:
     source: Path
@@ -42,7 +56,7 @@ class Job:
 
     def companion(self, label: str, extension: str) -> Path:
         """The path of a further picture, such as the comparison."""
-        return self.output.with_name(f"{self.companion_stem}.{label}{extension}")
+        return self.output.with_name(fitted(self.companion_stem, f".{label}{extension}"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +74,9 @@ class Outcome:
 def failure(source: Path, output: Path | None, error: Exception, seconds: float = 0.0) -> Outcome:
     """The outcome of an error, as one line that starts with the file's name."""
     cause = str(error)
-    if isinstance(error, MemoryError):
-        cause = "there is not enough memory for it"
-    elif isinstance(error, OSError):
+    if isinstance(error, OSError):
         cause = error.strerror or cause
+    elif not isinstance(error, LowlightError):
+        unexpected = f"lowlight failed on it ({type(error).__name__}: {' '.join(cause.split())})"
+        cause = NO_MEMORY if is_out_of_memory(error) else f"{unexpected}; please report this"
     return Outcome(source, output, "failed", f"{source}: {cause}", seconds)

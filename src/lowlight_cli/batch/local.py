@@ -20,9 +20,10 @@ from lowlight_cli.batch.plan import Plan
 from lowlight_cli.batch.record import Origin, OutputState, digest
 from lowlight_cli.batch.work import COMPARISON, enhance_file, memory_needed
 from lowlight_cli.cores import usable_cores
-from lowlight_cli.errors import OutputError, PhotoError
+from lowlight_cli.errors import LowlightError, OutputError, PhotoError
 from lowlight_cli.photos.formats import opencv
 from lowlight_cli.photos.reading import codec, read_header
+from lowlight_cli.photos.sidecar import read_sidecar
 
 _MB = 1 << 20
 
@@ -64,7 +65,7 @@ class Batch:
         self._origins = Origins(enhancer.settings)
         self._outputs = Outputs(plan, options.overwrite)
         self._workers, memory = limits(usable_cores())
-        self._budget = MemoryBudget(memory)
+        self._budget, self._cores = MemoryBudget(memory), threading.Semaphore(self._workers)
         self._stopped = threading.Event()
         self._under_way: set[Future[Outcome]] = set()
 
@@ -72,10 +73,11 @@ class Batch:
         """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
         jobs, unreported = iter(self._jobs), deque[Future[Outcome]]()
         opencv.use_calling_thread()
-        pool = ThreadPoolExecutor(self._workers, "lowlight-file")
+        # Twice as many threads as may compute, so that no core waits for the disk.
+        pool = ThreadPoolExecutor(2 * self._workers, "lowlight-file")
         try:
             while True:
-                for job in islice(jobs, 2 * self._workers - len(self._under_way)):
+                for job in islice(jobs, 3 * self._workers - len(self._under_way)):
                     unreported.append(pool.submit(self._attempt, job))
                     self._under_way.add(unreported[-1])
                 if not unreported:
@@ -101,10 +103,14 @@ class Batch:
         start = time.perf_counter()
         try:
             return replace(self._process(job), seconds=time.perf_counter() - start)
-        except (PhotoError, OutputError, OSError, MemoryError) as error:
+        except Exception as error:
+            if isinstance(error, LowlightError) and not isinstance(error, PhotoError | OutputError):
+                raise  # a scene, weights or a device that no file could use
             return failure(job.source, job.output, error, time.perf_counter() - start)
 
-    def _targets(self, job: Job, data: bytes, format: str) -> dict[str | None, tuple[Path, Origin]]:
+    def _targets(
+        self, job: Job, data: bytes, sidecar: bytes | None, format: str
+    ) -> dict[str | None, tuple[Path, Origin]]:
         """A job's files by companion's label, in the order of writing; None is the photo itself."""
         options, origin = self._options, partial(self._origins.of, digest(data))
         targets: dict[str | None, tuple[Path, Origin]] = {}
@@ -112,7 +118,8 @@ class Batch:
             targets[COMPARISON] = job.companion(COMPARISON, ".jpg"), origin(COMPARISON)
         for name in self._enhancer.settings.layer_names if options.layers else ():
             targets[name] = job.companion(name, ".png"), origin(name)
-        targets[None] = job.output, origin(format, options.quality, options.strip_metadata)
+        encoding = format, options.quality, options.strip_metadata
+        targets[None] = job.output, origin(*encoding, sidecar=sidecar)
         return targets
 
     def _process(self, job: Job) -> Outcome:
@@ -127,7 +134,8 @@ class Batch:
         with self._budget.holding(memory_needed(header, options) + status.st_size):
             self._check_stopped()
             data = job.source.read_bytes()
-            targets = self._targets(job, data, format)
+            sidecar = None if options.strip_metadata else read_sidecar(job.source)
+            targets = self._targets(job, data, sidecar, format)
             # The photo is checked first, so that a conflict names it and not a companion.
             states = {label: self._outputs.check(*targets[label]) for label in reversed(targets)}
             due = [label for label in targets if self._outputs.is_due(states[label])]
@@ -137,7 +145,9 @@ class Batch:
                 return Outcome(job.source, job.output, "skipped", earlier_model=earlier)
             if options.dry_run:
                 return Outcome(job.source, job.output, "ok")
-            result = enhance_file(data, job.source, self._enhancer.get, options)
+            with self._cores:
+                self._check_stopped()
+                result = enhance_file(data, job.source, self._enhancer.get, options, sidecar)
             for label in due:
                 self._check_stopped()
                 path, origin = targets[label]

@@ -29,12 +29,15 @@ class Origins:
 
     settings: Settings
 
-    def of(self, source: str, *encoding: object) -> Origin:
-        """The origin of a picture, from its source's digest and the way that it is written."""
+    def of(self, source: str, *encoding: object, sidecar: bytes | None = None) -> Origin:
+        """The origin of a picture, from its source's digest and the way that it is written.
+
+        A sidecar counts with the model: a new rating makes a result dated, and not a conflict.
+        """
         return Origin(
             source,
             _digest_of(self._chosen, *encoding),
-            self._model,
+            self._model if sidecar is None else _digest_of(self._model, digest(sidecar)),
             lambda: _digest_of(self._in_version_1, *encoding),
         )
 

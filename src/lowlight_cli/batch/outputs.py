@@ -1,12 +1,11 @@
 """Deciding whether an output may be written, and writing it."""
 
 import os
-import stat
 import threading
 from pathlib import Path
 
 from lowlight_cli.batch.plan import Plan
-from lowlight_cli.batch.record import Origin, OutputState, Record, is_taken
+from lowlight_cli.batch.record import Origin, OutputState, Record, digest, is_taken
 from lowlight_cli.errors import OutputError
 from lowlight_cli.store.disk import atomic_write, remove_abandoned
 
@@ -54,15 +53,17 @@ class Outputs:
 
     def write(self, path: Path, content: bytes, origin: Origin, source: os.stat_result) -> None:
         """Write a file with its source's modification time, and as private as its source."""
-        private = not source.st_mode & (stat.S_IRGRP | stat.S_IROTH)
-        times = (source.st_atime_ns, source.st_mtime_ns)
+
+        def enter() -> None:
+            self.check(path, origin)  # a stranger's file must not get a line
+            self._record(path.parent).add(path.name, digest(content), origin)
+            self.check(path, origin)  # another run may have taken the name meanwhile
+
         try:
             if path.parent not in self._swept:
                 self._swept.add(path.parent)
                 remove_abandoned(path.parent)
-            with atomic_write(path, private=private, times_ns=times) as file:
+            with atomic_write(path, like=source, before_naming=enter) as file:
                 file.write(content)
-                self.check(path, origin)  # another program may have taken the name meanwhile
-                self._record(path.parent).add(path.name, content, origin)
         except OSError as error:
             raise OutputError(f"cannot write {path}: {error.strerror}; try another -o") from error

@@ -10,24 +10,30 @@ from itertools import chain, count
 from pathlib import Path
 
 from lowlight_cli.batch.inputs import OUTPUT_FOLDER, real
-from lowlight_cli.batch.jobs import Job, Options
+from lowlight_cli.batch.jobs import Job, Options, fitted
 from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, dotted, format_of, is_raw_name
 
 
 @dataclass(frozen=True)
 class Plan:
     jobs: list[Job]
-    input_identities: frozenset[tuple[int, int]]
+    input_identities: frozenset[tuple[int, int] | str]
 
     def is_input(self, path: Path) -> bool:
         """Whether a path leads to one of the inputs, by whatever name or link."""
         return _identity(path) in self.input_identities
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _folded(path: Path) -> str:
+    """Cards, Macs and Windows take names that differ in case or accent encoding for one."""
+    return unicodedata.normalize("NFC", str(path)).casefold()
+
+
+def _identity(path: Path) -> tuple[int, int] | str | None:
     with suppress(OSError):
         status = path.stat()
-        return status.st_dev, status.st_ino
+        # Some network and exFAT mounts give every inode as 0.
+        return (status.st_dev, status.st_ino) if status.st_ino else _folded(real(path))
     return None
 
 
@@ -36,15 +42,16 @@ def _natural_output(source: Path, mirrored: Path, options: Options) -> Path:
     extension = options.extension or ("tif" if is_raw_name(source) else None)
     if not extension or FORMAT_OF_EXTENSION.get(source.suffix.lower()) == format_of(extension):
         return folder / source.name
-    return folder / (source.stem + dotted(extension))
+    return folder / fitted(source.stem, dotted(extension))
 
 
 def _alternatives(source: Path, output: Path, rival: Path) -> Iterator[Path]:
     """Names that say what sets a source apart from its rival: its type, or else its folder."""
     same_folder = real(source.parent) == real(rival.parent)
     mark = source.suffix.lstrip(".") if same_folder else real(source.parent).name
-    yield output.with_stem(f"{output.stem}-{mark}")
-    yield from (output.with_stem(f"{output.stem}-{mark}-{number}") for number in count(2))
+    for number in count(1):
+        stem = f"{output.stem}-{mark}" + (f"-{number}" if number > 1 else "")
+        yield output.with_name(fitted(stem, output.suffix))
 
 
 def plan_outputs(photos: list[tuple[Path, Path]], options: Options) -> Plan:
@@ -52,8 +59,7 @@ def plan_outputs(photos: list[tuple[Path, Path]], options: Options) -> Plan:
     real_folder = cache(real)
 
     def key(path: Path) -> str:
-        # Cards, Macs and Windows take names that differ in case or accent encoding for one.
-        return unicodedata.normalize("NFC", str(real_folder(path.parent) / path.name)).casefold()
+        return _folded(real_folder(path.parent) / path.name)
 
     wanted = [(source, _natural_output(source, mirrored, options)) for source, mirrored in photos]
     owners = {key(output): source for source, output in reversed(wanted)}

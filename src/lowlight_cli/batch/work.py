@@ -10,6 +10,7 @@ from lowlight_cli.batch.jobs import Options
 from lowlight_cli.photos import comparison
 from lowlight_cli.photos.photo import Photo, upright
 from lowlight_cli.photos.reading import Header, decode
+from lowlight_cli.photos.sidecar import add_sidecar
 from lowlight_cli.photos.working import change_photo
 from lowlight_cli.photos.writing import encode
 
@@ -40,7 +41,11 @@ def _layers(
 
 
 def enhance_file(
-    data: bytes, name: Path, get_enhancer: Callable[[], "Enhancer"], options: Options
+    data: bytes,
+    name: Path,
+    get_enhancer: Callable[[], "Enhancer"],
+    options: Options,
+    sidecar: bytes | None = None,
 ) -> Rendered:
     """Decode, enhance and encode. The enhancer is asked for late, so that it can load meanwhile."""
     photo = decode(data, name)
@@ -57,6 +62,8 @@ def enhance_file(
     if before is not None:
         companions[COMPARISON] = comparison.side_by_side(before, photo)
     if unchanged and format == photo.format and not options.strip_metadata:
-        return Rendered(data, companions, unchanged, frozenset())
+        return Rendered(data, companions, unchanged, frozenset(["sidecar"] if sidecar else []))
+    if sidecar:
+        add_sidecar(photo, sidecar)
     picture = encode(photo, format, options.quality, strip_metadata=options.strip_metadata)
     return Rendered(picture, companions, unchanged, frozenset(photo.dropped))

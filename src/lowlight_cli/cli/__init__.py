@@ -8,7 +8,7 @@ import typer
 from lowlight_cli import __version__
 from lowlight_cli.cli import adapt, enhance, evaluate, learn, scenes
 from lowlight_cli.cli.console import show, tell
-from lowlight_cli.errors import LowlightError
+from lowlight_cli.errors import NO_MEMORY, LowlightError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("enhance")(enhance.enhance)
@@ -37,10 +37,13 @@ def lowlight(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn what a user can cause into one line and an exit code."""
     try:
-        app(arguments, prog_name="lowlight")
+        app(arguments, prog_name="lowlight", windows_expand_args=False)
     except LowlightError as error:
         tell(f"error: {error}", style="red")
         sys.exit(error.exit_code)
+    except MemoryError:
+        tell(f"error: {NO_MEMORY}", style="red")
+        sys.exit(1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         tell(f"error: {place}{error.strerror or error}", style="red")

@@ -105,7 +105,7 @@ class _Report:
             place = _counted(len(self._folders), "folder") if several else min(self._folders)
             parts[0] += f" -> {place}"
         if earlier := self.counts["earlier model"]:
-            parts.append(f"{earlier:,} from an earlier model (--overwrite redoes those)")
+            parts.append(f"{earlier:,} from an earlier model or sidecar (--overwrite redoes those)")
         if +passed_over:
             parts.append(_passed_over(passed_over))
         if self._dropped:
@@ -161,7 +161,9 @@ def enhance_stream(enhancer: LazyEnhancer, options: Options, quiet: bool) -> Non
             result = enhance_file(sys.stdin.buffer.read(), Path("-"), enhancer.get, options)
     except PhotoError as error:
         raise PhotoError(f"standard input: {error}") from error
-    sys.stdout.buffer.write(result.picture)
+    unwritten = memoryview(result.picture)
+    while unwritten:  # unbuffered, a write may take only a part
+        unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
     sys.stdout.buffer.flush()
     if not quiet:
         for message in [

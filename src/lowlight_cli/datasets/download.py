@@ -1,67 +1,59 @@
 """Fetching a data set's archive, and keeping it only if it holds the original pictures."""
 
-import http.client
 import tempfile
-import urllib.request
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import Any
 
 from lowlight_cli.datasets.known import KnownSet, how_to_get, pixel_digest
 from lowlight_cli.datasets.layout import list_pairs
-from lowlight_cli.errors import DatasetError, PhotoError
+from lowlight_cli.errors import DatasetError
 
 Progress = Callable[[int, int | None], None]
 """Told the bytes received so far, and the total if the server states one."""
 
 _LARGEST_SET = 2 * 2**30
-_TIMEOUT_SECONDS = 30
 
 
-def download(known: KnownSet, url: str, destination: Path, progress: Progress | None) -> None:
-    """Make `destination` a verified copy of the set, or leave nothing behind."""
+def download(known: KnownSet, destination: Path, progress: Progress | None) -> None:
+    """Make `destination` a verified copy of the set, or leave nothing there."""
+    if known.archive is None:
+        raise DatasetError(f"{known.name} has no automatic download; {how_to_get(known)}")
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(dir=destination.parent, prefix=".download-") as scratch,
-        tempfile.TemporaryFile(dir=scratch) as archive,
-    ):
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".download-") as scratch:
         unpacked = Path(scratch) / known.name
         try:
-            _fetch(url, archive, progress)
-            _unpack(archive, unpacked)
+            _unpack(_fetch(*known.archive, progress), unpacked)
             _verify(known, unpacked)
-        except (
-            OSError,
-            http.client.HTTPException,
-            zipfile.BadZipFile,
-            zlib.error,
-            DatasetError,
-            PhotoError,
-        ) as error:
+        except Exception as error:  # the client passes on its transports' errors, of no common type
+            cause = " ".join(str(error).split())
             raise DatasetError(
-                f"could not download {known.name} from {url} ({getattr(error, 'reason', error)}); "
-                f"try again, or {how_to_get(known)}"
+                f"could not download {known.name} from {known.archive[0]} on Hugging Face"
+                f" ({cause}); try again, or {how_to_get(known)}"
             ) from error
         if not destination.exists():  # another run may have finished first
             unpacked.rename(destination)
 
 
-def _fetch(url: str, archive: IO[bytes], progress: Progress | None) -> None:
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-        total, received = response.length, 0
-        while chunk := response.read(2**20):
-            received += archive.write(chunk)
-            if received > _LARGEST_SET:
-                raise DatasetError("the archive is far larger than the set")
+def _fetch(repository: str, name: str, progress: Progress | None) -> str:
+    """The archive's path in Hugging Face's cache."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import tqdm
+
+    class Relay(tqdm):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
             if progress:
-                progress(received, total)
-    if total is not None and received < total:
-        raise DatasetError(f"the transfer broke off after {received} of {total} bytes")
+                progress(int(self.n), self.total and int(self.total))
+
+    return hf_hub_download(repository, name, repo_type="dataset", tqdm_class=Relay)
 
 
-def _unpack(archive: IO[bytes], folder: Path) -> None:
+def _unpack(archive: str, folder: Path) -> None:
     with zipfile.ZipFile(archive) as contents:
         for name in contents.namelist():
             path = PureWindowsPath(name)  # which knows both kinds of slash, and drive letters

@@ -19,7 +19,7 @@ class KnownSet:
     folder: str
     home: str
     aliases: tuple[str, ...] = ()
-    url: str | None = None
+    archive: tuple[str, str] | None = None  # a repository on Hugging Face, and a file in it
     noise_only: bool = False  # its pairs differ in noise alone, and are for testing only
     # The `pixel_digest` of each split, as its authors published it.
     originals: Mapping[Split, str] = field(default_factory=dict)
@@ -33,7 +33,7 @@ KNOWN_SETS = (
         r"lol(v1)?(dataset)?",
         "https://daooshee.github.io/BMVC2018website/",
         aliases=("LOL-v1",),
-        url="https://huggingface.co/datasets/geekyrakshit/LoL-Dataset/resolve/main/lol_dataset.zip",
+        archive=("geekyrakshit/LoL-Dataset", "lol_dataset.zip"),
         originals={
             "train": "511b0aecabd2d75148adb004c929d43a285a054706707c3464bd4c1997695698",
             "test": "9b9219973af1557250b0c5cb1b28d6e1f3facda29ae4237cf278e99469383d2a",

@@ -8,7 +8,6 @@ from lowlight_cli.datasets.download import Progress, download
 from lowlight_cli.datasets.known import (
     KNOWN_SETS,
     KnownSet,
-    how_to_get,
     known_set,
     locate,
     pixel_digest,
@@ -107,7 +106,5 @@ def _remembered(known: KnownSet) -> Path | None:
 def _downloaded(known: KnownSet, progress: Progress | None) -> Path:
     folder = _absolute(cache_dir("datasets") / known.name)
     if not folder.is_dir():
-        if known.url is None:
-            raise DatasetError(f"{known.name} has no automatic download; {how_to_get(known)}")
-        download(known, known.url, folder, progress)
+        download(known, folder, progress)
     return folder

@@ -7,6 +7,7 @@ from torch import nn
 from lowlight_cli.errors import WeightsError
 
 _REPOSITORY = "timm/vgg16.tv_in1k"
+_REVISION = "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
 _BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # width, convolutions
 
 
@@ -51,7 +52,7 @@ def load_vgg(blocks: int = 5) -> VggFeatures:
 
     network = VggFeatures(blocks)
     try:
-        path = hf_hub_download(_REPOSITORY, "model.safetensors")
+        path = hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)
     except Exception as error:  # the client passes on its transports' errors, of no common type
         raise WeightsError(
             f"could not download VGG-16 ({_REPOSITORY} on huggingface.co): {error}"

@@ -20,6 +20,7 @@ PRIMARIES = {
     11: (0.314, 0.351, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),
     12: (*D65, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),
 }
+SRGB_CODES, UNSPECIFIED_CODES = (1, 13), (2, 2)  # primaries and transfer
 _GAMMA_OF_TRANSFER = {4: 2.2, 5: 2.8, 8: 1.0}
 _BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
@@ -111,6 +112,16 @@ def scaled(linear: np.ndarray, gain: np.ndarray) -> np.ndarray:
 
 SRGB = ColourSpace(SRGB_CURVE, SRGB_COLORANTS)
 ADOBE_RGB = ColourSpace(RAMP ** (563 / 256), colorants((*D65, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)))
+
+
+def usable_space(curve: np.ndarray, matrix: np.ndarray) -> ColourSpace:
+    """The space that a file describes, or sRGB, as viewers have it, if that is degenerate."""
+    if matrix.shape != (3, 3):
+        return SRGB
+    with np.errstate(all="ignore"):
+        space = ColourSpace((curve - curve[0]) / (curve[-1] - curve[0]), matrix)
+        is_finite = np.isfinite(space.curve).all() and np.isfinite(space.to_srgb).all()
+    return space if is_finite and np.linalg.cond(space.to_srgb) < 100 else SRGB
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from lowlight_cli.photos.colour import (
     SRGB_COLORANTS,
     SRGB_CURVE,
     ColourSpace,
+    usable_space,
 )
 
 _HEADER = 128
@@ -65,9 +66,7 @@ def colour_space(profile: bytes) -> ColourSpace:
         curve = np.maximum.accumulate(_curve(tone) if tone else _probed_curve(profile))
         columns = [_numbers(tags[n][8:20]) for n in (b"rXYZ", b"gXYZ", b"bXYZ") if n in tags]
         matrix = np.stack(columns, axis=1) if columns else SRGB_COLORANTS
-        if not (0 < curve[-1] - curve[0] < np.inf and abs(np.linalg.det(matrix)) > 1e-3):
-            return SRGB
-        return ColourSpace((curve - curve[0]) / (curve[-1] - curve[0]), matrix)
+        return usable_space(curve, matrix)
     except _MALFORMED:
         return SRGB
 

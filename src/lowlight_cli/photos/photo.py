@@ -39,6 +39,7 @@ class Photo:
     format: str
     alpha: np.ndarray | None = None  # H x W x 1, of the same type, not premultiplied
     orientation: int = 1
+    turned_from: int | None = None  # the orientation in the file, if the decoder has undone it
     space: ColourSpace = SRGB
     icc: bytes | None = None
     metadata: Metadata = field(default_factory=Metadata)
@@ -88,6 +89,12 @@ def rescale(samples: np.ndarray, bits: int, new_bits: int) -> np.ndarray:
     for band in bands(samples):
         rescaled[band] = levels.take(samples[band], mode="clip")
     return rescaled
+
+
+def unpremultiplied(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    top = np.iinfo(alpha.dtype).max
+    straight = colours * (np.float32(top) / np.maximum(alpha, 1))
+    return np.rint(np.minimum(straight, top)).astype(alpha.dtype)
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

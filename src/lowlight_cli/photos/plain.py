@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lowlight_cli.errors import PhotoError
+from lowlight_cli.errors import NO_MEMORY, PhotoError
 from lowlight_cli.photos.names import format_of
 from lowlight_cli.photos.photo import Photo, upright
 from lowlight_cli.photos.reading import decode
@@ -21,6 +21,8 @@ def read_rgb(path: Path, *, at_least: int | None = None) -> np.ndarray:
         photo = decode(path.read_bytes(), path, at_least)
     except OSError as error:
         raise PhotoError(f"{path}: {error.strerror}") from error
+    except MemoryError as error:
+        raise PhotoError(f"{path}: {NO_MEMORY}") from error
     except PhotoError as error:
         raise PhotoError(f"{path}: {error}") from error
     return upright(model_view(photo), photo.orientation)

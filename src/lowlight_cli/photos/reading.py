@@ -9,7 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
 
-from lowlight_cli.errors import PhotoError
+import numpy as np
+
+from lowlight_cli.errors import PhotoError, is_out_of_memory
 from lowlight_cli.photos.names import is_raw_name
 from lowlight_cli.photos.photo import Photo, Size
 
@@ -44,9 +46,11 @@ def codec_errors(what: str) -> Iterator[None]:
     """Codecs meet a damaged file with every kind of exception; make each a PhotoError."""
     try:
         yield
-    except (PhotoError, MemoryError):
+    except PhotoError:
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise MemoryError from error
         detail = " ".join(str(error).split()) or type(error).__name__
         raise PhotoError(f"{what} ({detail})") from error
 
@@ -101,8 +105,15 @@ def read_header(file: BinaryIO, name: Path) -> Header:
 
 def decode(data: bytes, name: Path, at_least: int | None = None) -> Photo:
     """Decode a file; a JPEG may come smaller, with its shorter side `at_least` that long."""
-    format = read_header(io.BytesIO(data), name).format
-    with codec_errors(f"the {format} data is damaged or truncated"):
-        reader = codec(format).decode
-        photo: Photo = reader(data, at_least) if format == "JPEG" else reader(data)
+    header = read_header(io.BytesIO(data), name)
+    try:
+        with codec_errors(f"the {header.format} data is damaged or truncated"):
+            reader = codec(header.format).decode
+            photo: Photo = reader(data, at_least) if header.format == "JPEG" else reader(data)
+    except PhotoError:
+        # Some codecs report a failed allocation as damage. If that was it, this fails too.
+        np.empty((header.size.height, header.size.width, 12), np.uint8)
+        raise
+    if not photo.pixels.size:
+        raise PhotoError("the header is damaged: it crops the picture to nothing")
     return photo

@@ -9,8 +9,9 @@ from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import icc
 from lowlight_cli.photos.colour import SRGB
 from lowlight_cli.photos.metadata import exif, photoshop, xmp
-from lowlight_cli.photos.photo import Metadata, Photo, bands, rescale, upright
+from lowlight_cli.photos.photo import Metadata, Photo, bands, rescale
 from lowlight_cli.photos.reading import codec, codec_errors
+from lowlight_cli.photos.turning import turn_upright
 from lowlight_cli.photos.working import as_srgb
 
 
@@ -30,7 +31,7 @@ _HOLDS = {
     "PNG": _Holds(),
     "TIFF": _Holds(),
     "WebP": _Holds(16383, deep=False, grey=False, grey_alpha=False, iptc=False, dpi=False),
-    "AVIF": _Holds(32768, grey_alpha=False, iptc=False, dpi=False),
+    "AVIF": _Holds(32768, iptc=False, dpi=False),
     "HEIC": _Holds(32768, iptc=False, dpi=False),
     "BMP": _Holds(deep=False, grey_alpha=False, tags=False, iptc=False),
 }
@@ -43,18 +44,6 @@ def shrunk(pixels: np.ndarray, longest_side: int) -> np.ndarray:
     step = max(1, int(1 / scale) // 4)
     small = cv2.resize(pixels[::step, ::step], (width, height), interpolation=cv2.INTER_AREA)
     return small.reshape(height, width, -1)
-
-
-def _turn_upright(photo: Photo) -> None:
-    metadata = photo.metadata
-    photo.pixels = upright(photo.pixels, photo.orientation)
-    if photo.alpha is not None:
-        photo.alpha = upright(photo.alpha, photo.orientation)
-    if metadata.dpi and photo.orientation >= 5:
-        metadata.dpi = metadata.dpi[::-1]
-    photo.orientation = 1
-    metadata.exif = metadata.exif and exif.for_upright(metadata.exif, *photo.pixels.shape[1::-1])
-    metadata.xmp = metadata.xmp and xmp.for_upright(metadata.xmp)
 
 
 def _fit_pixels(photo: Photo, holds: _Holds) -> None:
@@ -85,9 +74,7 @@ def _fit_metadata(photo: Photo, holds: _Holds) -> None:
     if not holds.tags and (metadata.exif or metadata.xmp):
         photo.dropped.add("EXIF and XMP")
     if metadata.xmp:
-        if xmp.mentions_gain_map(metadata.xmp):
-            photo.dropped.add("gain map")
-        metadata.xmp = xmp.without_stale(metadata.xmp)
+        metadata.xmp = xmp.without_stale(metadata.xmp, photo.dropped)
     if metadata.dpi and not holds.dpi and not exif.dpi(metadata.exif):
         metadata.exif = exif.with_dpi(metadata.exif, metadata.dpi)
 
@@ -113,7 +100,7 @@ def _fit(photo: Photo, format: str, strip_metadata: bool) -> None:
         photo.metadata.native, photo.colour_chunks = [], []
     # Viewers differ over the orientation tag outside JPEG and TIFF, and HEIF has its own.
     if converted or strip_metadata or format in ("AVIF", "HEIC"):
-        _turn_upright(photo)
+        turn_upright(photo)
     _fit_pixels(photo, holds)
     _fit_metadata(photo, holds)
     for view in photo.other_views:

@@ -1,9 +1,10 @@
 """Where lowlight keeps things, and how a file gets there whole."""
 
+import errno
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -29,26 +30,53 @@ def atomic_write(
     *,
     private: bool = False,
     replace: bool = True,
-    times_ns: tuple[int, int] | None = None,
+    like: os.stat_result | None = None,
+    before_naming: Callable[[], object] = lambda: None,
 ) -> Iterator[BinaryIO]:
-    """Open a file that takes its final name, and access and modify times, only once complete.
+    """Open a file that takes its final name only once it is complete and on the disk.
 
+    With `like`, it has another file's times, and no more readers than that one.
     Without `replace`, a name that is taken by then raises FileExistsError.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".lowlight-{secrets.token_hex(8)}.partial")
-    mode = 0o600 if private else 0o666
+    mode = 0o600 | (0 if private else like.st_mode & 0o066 if like else 0o066)
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if like:
+                _keep_group(file.fileno(), like.st_gid)
             yield file
-        if times_ns:
-            os.utime(partial, ns=times_ns)
-        if replace:
-            partial.replace(path)
-        else:
-            path.hardlink_to(partial)
+            flush_to_disk(file)
+        if like:
+            with suppress(OSError):  # some network and exFAT mounts refuse
+                os.utime(partial, ns=(like.st_atime_ns, like.st_mtime_ns))
+        before_naming()
+        if not replace:
+            path.touch(mode, exist_ok=False)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush_to_disk(file: BinaryIO) -> None:
+    file.flush()
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # from mounts that cannot
+            raise
+
+
+def _keep_group(descriptor: int, group: int) -> None:
+    """What a source lets its group do must not pass to another group."""
+    status = os.fstat(descriptor)
+    of_group, of_others = status.st_mode >> 3 & 7, status.st_mode & 7
+    if status.st_gid != group and of_group & ~of_others:
+        try:
+            os.fchown(descriptor, -1, group)
+        except OSError:
+            with suppress(OSError):
+                os.fchmod(descriptor, 0o600 | (of_group & of_others) << 3 | of_others)
 
 
 def remove_abandoned(folder: Path) -> None:

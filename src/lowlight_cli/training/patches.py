@@ -50,6 +50,14 @@ def match_exposure(reference: Tensor, picture: Tensor) -> Tensor:
     return scale * reference + (weights.mT @ terms.flatten(2)).view_as(reference)
 
 
+def _glow(picture: Tensor) -> Tensor:
+    """How much brighter than their mean uneven pixels look, since the eye averages light."""
+    light = torch.where(picture > 0.04045, ((picture + 0.055) / 1.055) ** 2.4, picture / 12.92)
+    light = F.avg_pool2d(light, 8)
+    seen = torch.where(light > 0.0031308, 1.055 * light ** (1 / 2.4) - 0.055, 12.92 * light)
+    return F.interpolate(seen - F.avg_pool2d(picture, 8), scale_factor=8)
+
+
 def _plausible_tone(dark: Tensor, wanted: Tensor, black: Tensor) -> Tone[Tensor]:
     """A tone such as any head might choose, so that one restorer serves them all."""
     random = BatchRandom.like(dark)
@@ -139,8 +147,11 @@ def simulated_patches(shots: Shots, count: int) -> Patches:
     tone = _plausible_tone(exact, torch.where(gain > 1, wanted, 0), black)
     (reflectance, ratio), (target, _) = _divided(tone, dark, exact)
     # Noise shifts a picture's mean, by an amount that differs from camera to camera. A restorer
-    # that guesses it changes brightness and colour, so it is taught to leave that shift in.
-    target = match_exposure(target, reflectance.clamp(0, 1))
+    # that guesses freely changes brightness and colour, so its target stays between the mean of
+    # the noisy levels and the mean of the light that they give.
+    glow = ratio * (_glow(dark) - _glow(exact)).clamp(min=0)
+    least, most = (match_exposure(target, (reflectance + it).clamp(0, 1)) for it in (0, glow))
+    target = target.minimum(most).maximum(least)
     # A whole photo has flatter blocks than a patch has, which show the noise alone.
     flat = torch.where(random.chance(0.6), dark - exact + mean_luma(exact), dark)
     return Patches(reflectance, ratio[:, 1:2], _measured_noise(flat), target.clamp(0, 1))

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
-from lowlight_cli.photos.formats import opencv
+from lowlight_cli.photos.formats import extents, opencv
 from lowlight_cli.photos.photo import Photo, Size
 from lowlight_cli.photos.working import set_colour
 
@@ -20,6 +20,10 @@ def measure(file: BinaryIO) -> Size:
 
 def decode(data: bytes) -> Photo:
     image = BmpImageFile(io.BytesIO(data))
+    if image.tile[0].codec_name == "raw":
+        row_bytes = (image.width * int.from_bytes(data[28:30], "little") + 31) // 32 * 4
+        rows = image.tile[0].offset, row_bytes * image.height
+        extents.require_rows(data, [rows], max(row_bytes, 1))
     mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
     photo = Photo.from_channels(np.asarray(image.convert(mode)), "BMP")
     if all(value > 0 for value in image.info.get("dpi", (0, 0))):

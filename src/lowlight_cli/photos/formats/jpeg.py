@@ -1,6 +1,5 @@
 """JPEG: libjpeg-turbo for the pixels, and the marker segments handled here."""
 
-import hashlib
 import io
 import struct
 from collections.abc import Iterator
@@ -13,13 +12,15 @@ from PIL import JpegImagePlugin
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import icc
 from lowlight_cli.photos.colour import ADOBE_RGB
-from lowlight_cli.photos.formats import mpf, opencv
+from lowlight_cli.photos.formats import extents, mpf, opencv
+from lowlight_cli.photos.formats.refusals import TRUNCATED
 from lowlight_cli.photos.metadata import exif, photoshop, xmp
 from lowlight_cli.photos.photo import Metadata, Photo, Size
 from lowlight_cli.photos.working import set_colour
 
 DEFAULT_QUALITY = 95
-START, END, _SCAN, _COMMENT = b"\xff\xd8", b"\xff\xd9", b"\xda", b"\xfe"
+START, END = b"\xff\xd8", b"\xff\xd9"
+_HUFFMAN, _SCAN, _COMMENT = b"\xc4", b"\xda", b"\xfe"
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEGMENT_LIMIT = 65533
 _READ_AHEAD = 64
@@ -33,7 +34,8 @@ _ICC = (b"\xe2", b"ICC_PROFILE\0")
 _MPF = (b"\xe2", b"MPF\0")
 _PHOTOSHOP = (b"\xed", b"Photoshop 3.0\0")
 _ISO_GAIN_MAP = (b"\xe2", b"urn:iso:std:iso:ts:21496")
-_REWRITTEN = (_JFIF, _EXIF, _XMP, _ICC, _MPF, _PHOTOSHOP, (b"\xee", b"Adobe"), (b"\xe0", b"AMPF"))
+_ADOBE, _APPLE_MPF = (b"\xee", b"Adobe"), (b"\xe0", b"AMPF")
+_REWRITTEN = (_JFIF, _EXIF, _XMP, _MORE_XMP, _ICC, _MPF, _PHOTOSHOP, _ADOBE, _APPLE_MPF)
 _STALE = {
     _ISO_GAIN_MAP: "gain map",
     (b"\xea", b"AROT"): "gain map",
@@ -92,11 +94,20 @@ def measure(file: BinaryIO) -> Size:
     return _frame(list(_segments(file)))[0]
 
 
+def _xmp(segments: list[Segment]) -> bytes | None:
+    """The packet together with its extension, whose parts have a digest, a length and an offset."""
+    packet = next(iter(_payloads(segments, _XMP)), None)
+    if packet is None or b"HasExtendedXMP" not in packet:
+        return packet
+    parts = {part[:40]: part[40:] for part in _payloads(segments, _MORE_XMP) if part[:32] in packet}
+    return xmp.joined(packet, b"".join(parts[head] for head in sorted(parts)))
+
+
 def _metadata(segments: list[Segment]) -> Metadata:
     block = exif.from_payload(next(iter(_payloads(segments, _EXIF)), None))
     metadata = Metadata(
         exif=block,
-        xmp=next(iter(_payloads(segments, _XMP)), None),
+        xmp=_xmp(segments),
         photoshop=photoshop.parse(b"".join(_payloads(segments, _PHOTOSHOP))),
         dpi=exif.dpi(block),
     )
@@ -130,15 +141,27 @@ def _pixels(
     return opencv.decode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
+def _codes_flat_as_zeros(segments: list[Segment]) -> bool:
+    """Whether zero bits mean "end of block" in luma. In the standard tables they do not."""
+    for tables in (payload for marker, payload in segments if marker == _HUFFMAN):
+        while len(tables) > 17:
+            if tables[0] == 0x10 and tables[17] == 0:  # the first AC table, and its first symbol
+                return True
+            tables = tables[17 + sum(tables[1:17]) :]
+    return False
+
+
 def decode(data: bytes, at_least: int | None = None) -> Photo:
     file = io.BytesIO(data)
     segments = list(_segments(file))
     end = data.find(END, file.tell())
     if end < 0:  # some cameras leave the marker out; zeros are what an interrupted copy leaves
-        end = len(data.rstrip(b"\0"))
+        end = extents.content_end(data)
     is_baseline = any(marker in (b"\xc0", b"\xc1") for marker, _ in segments)
     stream = data
     if is_baseline and data.find(b"\xff" + _SCAN, file.tell(), end) < 0:
+        if not _codes_flat_as_zeros(segments) and data.find(extents.SECTOR, file.tell(), end) >= 0:
+            raise PhotoError(TRUNCATED)
         # At an early end marker libjpeg paints the rest grey; with none, running out is an error.
         stream = b"".join([memoryview(data)[:end], bytes(_READ_AHEAD)])
     profile = b"".join(part[2:] for part in sorted(_payloads(segments, _ICC))) or None
@@ -188,22 +211,13 @@ def _split(data: bytes, room: int) -> list[bytes]:
 
 
 def _xmp_segments(packet: bytes) -> list[Segment]:
-    """One segment, or for a long packet a pointer and the extension that XMP part 3 defines."""
+    """One segment, and for a long packet the extension that XMP part 3 defines."""
     room = _SEGMENT_LIMIT - len(_XMP[1])
-    if len(packet) > room:
-        packet = xmp.without_padding(packet)
-    if len(packet) <= room:
-        return [(_XMP[0], _XMP[1] + packet)]
-    digest = hashlib.md5(packet, usedforsecurity=False).hexdigest().upper().encode()
-    pointer = (
-        b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
-        b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        b'<rdf:Description rdf:about="" xmlns:xmpNote="http://ns.adobe.com/xmp/note/"'
-        b' xmpNote:HasExtendedXMP="%s"/></rdf:RDF></x:xmpmeta>' % digest
-    )
-    return _xmp_segments(pointer) + [
-        (_MORE_XMP[0], _MORE_XMP[1] + digest + struct.pack(">II", len(packet), 65000 * n) + part)
-        for n, part in enumerate(_split(packet, 65000))
+    packet, extension = (packet, b"") if len(packet) <= room else xmp.split(packet, room)
+    prefix = _MORE_XMP[1] + xmp.digest(extension) + len(extension).to_bytes(4)
+    return [(_XMP[0], _XMP[1] + packet)] + [
+        (_MORE_XMP[0], prefix + (65000 * number).to_bytes(4) + part)
+        for number, part in enumerate(_split(extension, 65000))
     ]
 
 

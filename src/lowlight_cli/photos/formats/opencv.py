@@ -33,19 +33,9 @@ def decode(data: bytes, flags: int) -> np.ndarray:
     return pixels
 
 
-def encode(
-    extension: str,
-    channels: np.ndarray,
-    options: Sequence[int] = (),
-    metadata: dict[int, bytes | None] | None = None,
-) -> memoryview:
+def encode(extension: str, channels: np.ndarray, options: Sequence[int] = ()) -> memoryview:
     """Encode an array, and leave it in BGR order."""
-    blocks = {
-        kind: np.frombuffer(data, np.uint8) for kind, data in (metadata or {}).items() if data
-    }
-    done, encoded = cv2.imencodeWithMetadata(
-        extension, swap_red_and_blue(channels), list(blocks), list(blocks.values()), options
-    )
+    done, encoded = cv2.imencode(extension, swap_red_and_blue(channels), options)
     if not done:
         raise PhotoError(f"the {extension} encoder refused the picture; try --format tif")
     return encoded.reshape(-1).data

@@ -20,7 +20,7 @@ from lowlight_cli.photos.working import set_colour
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER_END = len(SIGNATURE) + 25
 _PICTURE = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_COLOUR = (b"cICP", b"sRGB", b"gAMA", b"cHRM")
+_COLOUR = (b"iCCP", b"sRGB", b"gAMA", b"cHRM")
 _TEXT = (b"tEXt", b"zTXt", b"iTXt")
 _XMP_KEYWORD = b"XML:com.adobe.xmp"
 _RAW_PROFILE = b"Raw profile type "  # ImageMagick's and ExifTool's hexadecimal text
@@ -35,7 +35,8 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
         end = position + 12 + int.from_bytes(data[position : position + 4])
         if end > len(data):
             raise PhotoError(TRUNCATED)
-        name = data[position + 4 : position + 8]
+        if (name := data[position + 4 : position + 8]) == bytes(4):
+            raise PhotoError(TRUNCATED)
         yield name, memoryview(data)[position:end]
         position = end
 
@@ -95,21 +96,35 @@ def _take_metadata(photo: Photo, name: bytes, payload: bytes) -> None:
         photo.dropped.add("content credentials" if name == b"caBX" else "gain map")
 
 
+def _take_code_points(photo: Photo, chunk: bytes) -> None:
+    primaries, transfer, _, is_full_range = chunk
+    if not is_full_range:
+        top = np.iinfo(photo.pixels.dtype).max
+        levels = (np.arange(top + 1) * 256 / (top + 1) - 16) / 219
+        table = np.rint(levels.clip(0, 1) * top).astype(photo.pixels.dtype)
+        photo.pixels = colour.look_up(photo.pixels, table)
+    photo.colour_chunks.insert(0, (b"cICP", chunk[:3] + b"\1"))
+    set_colour(photo, None, (primaries, transfer))
+
+
 def _take_colour(photo: Photo, chunks: dict[bytes, bytes]) -> None:
+    """By the first that there is of cICP, iCCP, sRGB, and gAMA with cHRM."""
     photo.colour_chunks = [(name, chunks[name]) for name in _COLOUR if name in chunks]
-    profile = _inflate(chunks[b"iCCP"].partition(b"\0")[2][1:]) if b"iCCP" in chunks else None
-    code_points = (chunks[b"cICP"][0], chunks[b"cICP"][1]) if b"cICP" in chunks else None
-    set_colour(photo, profile, code_points)
-    if not (profile or code_points or b"sRGB" in chunks):
-        gamma = int.from_bytes(chunks.get(b"gAMA", b"")) / 1e5
+    if len(codes := chunks.get(b"cICP", b"")) == 4 and codes[0] in colour.PRIMARIES:
+        _take_code_points(photo, codes)
+    elif b"iCCP" in chunks:
+        set_colour(photo, _inflate(chunks[b"iCCP"].partition(b"\0")[2][1:]))
+        photo.colour_chunks = [it for it in photo.colour_chunks if it[0] in (b"gAMA", b"cHRM")]
+    elif b"sRGB" not in chunks:
+        gamma = int.from_bytes(chunks.get(b"gAMA", b"")[:4]) / 1e5
         # Writers say 1/2.2 when they mean sRGB.
-        is_own = gamma > 0.01 and abs(gamma - 1 / 2.2) > 0.01
+        is_own = 0.1 < gamma < 10 and abs(gamma - 1 / 2.2) > 0.01
         curve = colour.RAMP ** (1 / gamma) if is_own else colour.SRGB_CURVE
         corners = np.frombuffer(chunks.get(b"cHRM", b""), ">u4") / 1e5
         has_corners = len(corners) == 8 and corners[1] > 0
         if is_own or has_corners:
             matrix = colour.colorants(list(corners)) if has_corners else colour.SRGB_COLORANTS
-            photo.space = colour.ColourSpace(curve, matrix)
+            photo.space = colour.usable_space(curve, matrix)
 
 
 def decode(data: bytes) -> Photo:
@@ -145,7 +160,7 @@ def _metadata_chunks(photo: Photo) -> Iterator[tuple[bytes, bytes]]:
     metadata = photo.metadata
     if photo.icc:
         yield b"iCCP", b"ICC profile\0\0" + zlib.compress(photo.icc)
-    yield from (chunk for chunk in photo.colour_chunks if not (photo.icc and chunk[0] == b"sRGB"))
+    yield from photo.colour_chunks
     if metadata.dpi:
         x, y = (min(round(value * _INCHES_A_METRE), 2**31 - 1) for value in metadata.dpi)
         yield b"pHYs", struct.pack(">IIB", x, y, 1)

@@ -1,89 +1,115 @@
 """Camera RAW, through the `raw` extra. It is only ever read."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
+import numpy as np
 import rawpy
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import icc
 from lowlight_cli.photos.colour import SRGB
-from lowlight_cli.photos.formats import tiff
-from lowlight_cli.photos.metadata import exif, xmp
-from lowlight_cli.photos.metadata.directories import (
-    ASCII,
-    EXIF,
-    GPS,
-    INTEROPERABILITY,
-    Block,
-    Directory,
-    Field,
-)
-from lowlight_cli.photos.photo import Metadata, Photo, Size
+from lowlight_cli.photos.formats import boxes, extents, tiff
+from lowlight_cli.photos.formats.extents import Extent
+from lowlight_cli.photos.formats.refusals import TRUNCATED
+from lowlight_cli.photos.metadata.directories import Block
+from lowlight_cli.photos.photo import Photo, Size
+from lowlight_cli.photos.raw.development import develop
+from lowlight_cli.photos.raw.dng import Dng
+from lowlight_cli.photos.raw.tags import metadata_of
 
-# Description, make, model, date, artist, copyright and IPTC; the rest describes the sensor.
-_DESCRIPTIVE = (270, 271, 272, 306, 315, 33432, 33723, tiff.XMP, EXIF, GPS)
-_DATE_TAKEN, _COLOUR_SPACE = 36867, 40961
-_HEAD = 4 << 20
-_UNREADABLE = "not a RAW file that LibRaw can read: it is damaged, or from too new a camera"
+_ORIENTATION_OF_FLIP = 1, 2, 4, 3, 5, 8, 6, 7
+_STRIPS, _TILES = (273, 279), (324, 325)  # the tags of offsets and lengths
+_UNREADABLE = (
+    "not a RAW file that LibRaw can read: it is damaged, truncated or from too new a camera"
+)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[rawpy.RawPy]:
+    try:
+        with rawpy.RawPy() as raw:
+            raw.open_buffer(io.BytesIO(data))
+            yield raw
+    except rawpy.LibRawUnsufficientMemoryError as error:
+        raise MemoryError from error
+    except rawpy.LibRawError as error:
+        raise PhotoError(_UNREADABLE) from error
 
 
 def measure(file: BinaryIO) -> Size:
-    with rawpy.RawPy() as raw:
-        try:
-            raw.open_buffer(file)
-        except rawpy.LibRawError as error:
-            raise PhotoError(_UNREADABLE) from error
+    data = file.read()
+    if dng := Dng.of(data):
+        return Size(*dng.size, deep=True)
+    with _opened(data) as raw:
         return Size(raw.sizes.width, raw.sizes.height, deep=True)
 
 
-def _canon_directories(head: bytes) -> bytes:
-    """CR3 keeps the main, EXIF and GPS directories as separate TIFF blocks."""
-    main, details, gps = (Block(head.partition(name)[2]) for name in (b"CMT1", b"CMT2", b"CMT4"))
-    tree: Directory = dict(main.fields(main.first))
-    tree |= {EXIF: dict(details.fields(details.first)), GPS: dict(gps.fields(gps.first))}
-    return exif.build(main.order, tree)
+def _declared_extents(data: bytes) -> list[Extent]:
+    """Where a container says that its pictures are. Older formats and Panasonic's do not say."""
+    if data[4:8] == b"ftyp":
+        return [(0, box.end) for box in boxes.spans(data) if box.name == b"mdat"]
+    if data.startswith(b"FUJIFILM"):
+        return [(int.from_bytes(data[100:104]), int.from_bytes(data[104:108]))]
+    if not data.startswith((b"II*", b"MM\0*")):
+        return []
+    block, found = Block(data), list[Extent]()
+    waiting, seen = [block.first], {0}
+    while waiting and len(seen) < 64:
+        if (start := waiting.pop()) not in seen:
+            seen.add(start)
+            fields = block.fields(start)
+            waiting += [block.next_directory(start), *block.numbers(fields.get(tiff.CHILDREN))]
+            for tags in (_STRIPS, _TILES):
+                found += zip(*(block.numbers(fields.get(tag)) for tag in tags), strict=False)
+    return found
 
 
-def _tag_block(data: bytes) -> Block:
-    head = data[:_HEAD]
-    if head[4:12] == b"ftypcrx ":
-        return Block(_canon_directories(head))
-    if head.startswith((b"II", b"MM")) and head[6:14] != b"HEAPCCDR":
-        return Block(data)
-    marker = b"\0TTW" if head.startswith(b"\0MRM") else exif.PREFIX  # Minolta; Fujifilm's preview
-    return Block(exif.from_payload(head.partition(marker)[2]) or b"")
+def _suspect_end(data: bytes) -> int:
+    """Where zeros begin that are more than the data before them has, or else the file's length."""
+    end = extents.content_end(data)
+    run = min(len(data) - end, 4096)
+    return end if run >= 16 and bytes(run // 2) not in data[max(0, end - run) : end] else len(data)
 
 
-def metadata_of(data: bytes, date_taken: str | None) -> Metadata:
-    """What a RAW file says of the shot. `date_taken` serves where it has no EXIF date."""
-    block = _tag_block(data)
-    fields = block.fields(block.first)
-    metadata = tiff.metadata_of(block, {t: f for t, f in fields.items() if t in _DESCRIPTIVE})
-    kept = Block(metadata.exif or b"")
-    tree = kept.tree(kept.fields(kept.first))
-    details = tree.setdefault(EXIF, {})
-    assert isinstance(details, dict)
-    for tag in (_COLOUR_SPACE, INTEROPERABILITY):  # they speak of the camera's own JPEG
-        details.pop(tag, None)
-    if date_taken:
-        details.setdefault(_DATE_TAKEN, Field(ASCII, date_taken.encode() + b"\0"))
-    metadata.exif = exif.build(kept.order, {tag: field for tag, field in tree.items() if field})
-    metadata.xmp = metadata.xmp and xmp.without_development(metadata.xmp)
-    return metadata
+def _require_whole(data: bytes, raw: rawpy.RawPy, is_certain: bool) -> None:
+    """The picture must not depend on what follows the data: try it with other bytes there."""
+    end = _suspect_end(data)
+    if is_certain and end == len(data):
+        return
+    filler = b"\x55" * (len(data) - end or 4096)
+    with rawpy.RawPy() as other:
+        try:
+            other.open_buffer(io.BytesIO(data[:end] + filler))
+        except rawpy.LibRawError:
+            return  # a few cameras' files are known by their length
+        if other.sizes[:2] != raw.sizes[:2]:
+            return
+        try:
+            is_same = np.array_equal(other.raw_image_visible, raw.raw_image_visible)
+        except rawpy.LibRawError:
+            is_same = False
+    if not is_same:
+        raise PhotoError(TRUNCATED)
 
 
 def decode(data: bytes) -> Photo:
-    try:
-        with rawpy.imread(io.BytesIO(data)) as raw:
-            taken = raw.other.timestamp
-            pixels = raw.postprocess(
-                output_bps=16, use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92)
-            )
-    except rawpy.LibRawError as error:
-        raise PhotoError(_UNREADABLE) from error
-    photo = Photo.from_channels(pixels, "RAW")
-    photo.icc = icc.profile_of(SRGB, photo.grey)
-    is_known = taken is not None and taken.year > 1970
-    photo.metadata = metadata_of(data, f"{taken:%Y:%m:%d %H:%M:%S}" if is_known else None)
+    declared, dng = _declared_extents(data), Dng.of(data)
+    is_certain = bool(declared) and all(sum(extent) <= len(data) for extent in declared)
+    if dng:
+        extents.require_present(data, declared)
+        if dng.is_jpeg_xl:
+            extents.require_coded(data, declared, padding=63)
+    with _opened(dng.uncompressed() if dng and dng.is_jpeg_xl else data) as raw:
+        raw.unpack()
+        if not (dng and dng.is_jpeg_xl):
+            _require_whole(data, raw, is_certain)
+        orientation = _ORIENTATION_OF_FLIP[raw.sizes.flip % 8]
+        photo = Photo.from_channels(develop(raw, dng), "RAW")
+        photo.metadata = metadata_of(data, raw, photo.dropped)
+    photo.orientation, photo.icc = orientation, icc.profile_of(SRGB, photo.grey)
+    if dng and dng.corrects_distortion():
+        photo.dropped.add("lens distortion correction")
     return photo

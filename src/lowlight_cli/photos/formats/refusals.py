@@ -2,7 +2,7 @@
 
 from lowlight_cli.errors import PhotoError
 
-TRUNCATED = "the file is truncated; copy it again from its source"
+TRUNCATED = "the file is truncated, or partly zeros; copy it again from its source"
 DAMAGED = "the picture data is damaged or truncated"
 
 

@@ -10,7 +10,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import icc
-from lowlight_cli.photos.formats.refusals import TRUNCATED, require_one_frame
+from lowlight_cli.photos.formats import extents
+from lowlight_cli.photos.formats.refusals import require_one_frame
 from lowlight_cli.photos.metadata import directories, exif, photoshop
 from lowlight_cli.photos.metadata.directories import (
     BYTE,
@@ -22,15 +23,15 @@ from lowlight_cli.photos.metadata.directories import (
     Field,
     pack,
 )
-from lowlight_cli.photos.photo import Metadata, Photo, Size, bands, rescale
+from lowlight_cli.photos.photo import Metadata, Photo, Size, bands, rescale, unpremultiplied
 from lowlight_cli.photos.working import set_colour
 
-XMP, _IPTC, _PHOTOSHOP, _ICC = 700, 33723, 34377, 34675
-_DESCRIPTION, _LAYERS, _DNG_VERSION = 270, 37724, 50706
+CHILDREN, XMP, IPTC, _PHOTOSHOP, _ICC = 330, 700, 33723, 34377, 34675
+_DESCRIPTION, _LAYERS, DNG_VERSION = 270, 37724, 50706
 # Tags that say how the old pixels were stored, and blocks that Metadata keeps apart.
 _NOT_EXIF = {
     *range(254, 267), 273, *range(277, 282), 284, *range(288, 294), 297, 301, *range(317, 348),
-    *range(512, 533), XMP, _IPTC, _PHOTOSHOP, _ICC, _LAYERS, 32997, 32998,
+    *range(512, 533), XMP, IPTC, _PHOTOSHOP, _ICC, _LAYERS, 32997, 32998,
 }  # fmt: skip
 _COLOUR_CHANNELS = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -51,12 +52,15 @@ def _pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
     return [page for page in pages if not (page.is_reduced or page.is_mask)] or pages[:1]
 
 
+def with_children(page: tifffile.TiffPage) -> list[tifffile.TiffPage]:
+    return [each.aspage() for each in (page, *(page.pages or ()))]
+
+
 def holds_sensor_data(file: BinaryIO) -> bool:
     """Whether this is a RAW file, whose first page is only a preview."""
     with tifffile.TiffFile(file, name="photo") as tiff:
-        first = _pages(tiff)[0]
-        pages = [page.aspage() for page in (first, *(first.pages or ()))]
-        return _DNG_VERSION in first.tags or any(p.photometric == PHOTOMETRIC.CFA for p in pages)
+        pages = with_children(_pages(tiff)[0])
+        return DNG_VERSION in pages[0].tags or any(p.photometric == PHOTOMETRIC.CFA for p in pages)
 
 
 def measure(file: BinaryIO) -> Size:
@@ -124,9 +128,7 @@ def _channels(
         return colours
     alpha = extra[..., :1]
     if page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
-        top = np.iinfo(alpha.dtype).max
-        straight = colours * (np.float32(top) / np.maximum(alpha, 1))
-        colours = np.rint(np.minimum(straight, top)).astype(alpha.dtype)
+        colours = unpremultiplied(colours, alpha)
     return np.dstack([colours, alpha])
 
 
@@ -139,20 +141,27 @@ def metadata_of(block: Block, fields: dict[int, Field]) -> Metadata:
         metadata.xmp = fields[XMP].data.rstrip(b"\0")
     if _PHOTOSHOP in fields:
         metadata.photoshop = photoshop.parse(fields[_PHOTOSHOP].data)
-    if _IPTC in fields:
-        metadata.photoshop = photoshop.from_iptc(fields[_IPTC].data) | metadata.photoshop
+    if IPTC in fields:
+        metadata.photoshop = photoshop.from_iptc(fields[IPTC].data) | metadata.photoshop
     return metadata
+
+
+def _require_whole(data: bytes, page: tifffile.TiffPage) -> None:
+    parts = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+    extents.require_present(data, parts)
+    if page.compression == COMPRESSION.NONE:
+        samples = page.samplesperpixel if page.planarconfig == tifffile.PLANARCONFIG.CONTIG else 1
+        row_bits = (page.tilewidth or page.imagewidth) * samples * page.bitspersample
+        extents.require_rows(data, parts, (row_bits + 7) // 8)
+    else:
+        extents.require_coded(data, parts, padding=15)
 
 
 def decode(data: bytes) -> Photo:
     block, dropped = Block(data), set[str]()
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page = _pages(tiff)[0]
-        if any(
-            sum(part) > len(data)
-            for part in zip(page.dataoffsets, page.databytecounts, strict=False)
-        ):
-            raise PhotoError(TRUNCATED)
+        _require_whole(data, page)
         fields = block.fields(page.offset)
         if page.is_shaped:  # this description would make tifffile reshape the new pixels
             fields.pop(_DESCRIPTION, None)
@@ -186,7 +195,7 @@ def _metadata_fields(photo: Photo, order: str) -> Directory:
     records = photoshop.iptc(metadata.photoshop) or b""
     for tag, kind, data in (
         (XMP, BYTE, metadata.xmp),
-        (_IPTC, UNDEFINED, records),
+        (IPTC, UNDEFINED, records),
         (_PHOTOSHOP, BYTE, photoshop.serialise(metadata.photoshop)),
         (_ICC, UNDEFINED, photo.icc),
     ):

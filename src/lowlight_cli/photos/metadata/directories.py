@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_RATIONAL = 1, 2, 3, 4, 5, 7, 10
 EXIF, GPS, INTEROPERABILITY, MAKER_NOTE = 34665, 34853, 40965, 37500
 
 _ITEM_SIZE = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4}
@@ -70,6 +70,13 @@ class Block:
         code = self.order + _INTEGER_CODE[field.kind]
         return tuple(number for (number,) in struct.iter_unpack(code, field.data))
 
+    def values(self, field: Field | None) -> list[float]:
+        """A field's values, whichever type of number they are."""
+        if field is None or field.kind not in (RATIONAL, SIGNED_RATIONAL):
+            return list(self.numbers(field))
+        code = self.order + ("II" if field.kind == RATIONAL else "ii")
+        return [top / (bottom or 1) for top, bottom in struct.iter_unpack(code, field.data)]
+
     def number(self, field: Field | None) -> int:
         return next(iter(self.numbers(field)), 0)
 
@@ -88,6 +95,20 @@ class Block:
 
 def pack(order: str, kind: int, *numbers: int) -> Field:
     return Field(kind, struct.pack(f"{order}{len(numbers)}{_INTEGER_CODE[kind]}", *numbers))
+
+
+def byte_swapped(directory: Directory) -> Directory:
+    """A directory's fields for a block of the other byte order."""
+
+    def swapped(field: Field) -> Field:
+        size = 4 if field.kind in (RATIONAL, SIGNED_RATIONAL) else _ITEM_SIZE[field.kind]
+        parts = (field.data[at : at + size][::-1] for at in range(0, len(field.data), size))
+        return field if size == 1 else Field(field.kind, b"".join(parts))
+
+    return {
+        tag: byte_swapped(field) if isinstance(field, dict) else swapped(field)
+        for tag, field in directory.items()
+    }
 
 
 def header(order: str, first: int = 0) -> bytes:

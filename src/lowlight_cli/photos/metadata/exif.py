@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 from lowlight_cli.photos.metadata import directories
 from lowlight_cli.photos.metadata.directories import (
+    ASCII,
+    BYTE,
     EXIF,
+    GPS,
     INTEROPERABILITY,
     LONG,
     MAKER_NOTE,
@@ -22,7 +25,7 @@ PREFIX = b"Exif\0\0"
 JPEG_LIMIT = 65533 - len(PREFIX)
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = 274, 282, 283, 296
 _THUMBNAIL = ((513, 514), (273, 279))  # the tags of offset and length: as JPEG, or as a strip
-_PIXEL_WIDTH, _PIXEL_HEIGHT = 40962, 40963
+_SUBJECT_AREA, _PIXEL_WIDTH, _PIXEL_HEIGHT = 37396, 40962, 40963
 
 
 def from_payload(payload: bytes | None) -> bytes | None:
@@ -60,13 +63,20 @@ def declares_adobe_rgb(exif: bytes | None) -> bool:
     return index is not None and index.data.startswith(b"R03")
 
 
-def _put(edited: bytearray, order: str, field: Field | None, value: int) -> None:
-    if field and (field.kind == LONG or (field.kind == SHORT and value < 65536)):
-        data = pack(order, field.kind, value).data
+def subject_area(exif: bytes) -> tuple[int, ...]:
+    """The subject's centre in pixels, then perhaps a diameter, or a width and a height."""
+    block = Block(exif)
+    field = block.below(block.fields(block.first), EXIF).get(_SUBJECT_AREA)
+    return block.numbers(field) if field and field.kind == SHORT else ()
+
+
+def _put(edited: bytearray, order: str, field: Field | None, *values: int) -> None:
+    if field and values and (field.kind == LONG or (field.kind == SHORT and max(values) < 65536)):
+        data = pack(order, field.kind, *values).data
         edited[field.position : field.position + len(data)] = data
 
 
-def for_upright(exif: bytes, width: int, height: int) -> bytes:
+def for_upright(exif: bytes, width: int, height: int, subject: tuple[int, ...]) -> bytes:
     """The block for pixels that have been turned upright."""
     block, edited = Block(exif), bytearray(exif)
     main = block.fields(block.first)
@@ -74,6 +84,7 @@ def for_upright(exif: bytes, width: int, height: int) -> bytes:
     _put(edited, block.order, main.get(ORIENTATION), 1)
     _put(edited, block.order, details.get(_PIXEL_WIDTH), width)
     _put(edited, block.order, details.get(_PIXEL_HEIGHT), height)
+    _put(edited, block.order, details.get(_SUBJECT_AREA), *subject)
     return bytes(edited)
 
 
@@ -129,11 +140,27 @@ def without_bulk(exif: bytes) -> bytes:
     return build(block.order, slim(block.tree(block.fields(block.first))))
 
 
-def with_dpi(exif: bytes | None, density: tuple[float, float]) -> bytes:
-    """The block with a new main directory that adds a resolution; nothing else moves."""
-    block = Block(exif or directories.header("<"))
+def _with_fields(block: Block, added: Directory) -> bytes:
+    """The block with a new main directory that has these fields too; nothing else moves."""
     edited = bytearray(block.data)
-    fields = block.fields(block.first) | resolution_fields(block.order, density)
-    first = directories.append(edited, block.order, fields)
+    first = directories.append(edited, block.order, {**block.fields(block.first), **added})
     edited[-4:] = struct.pack(block.order + "I", block.next_directory(block.first))
     return directories.header(block.order, first) + edited[8:]
+
+
+def with_dpi(exif: bytes | None, density: tuple[float, float]) -> bytes:
+    block = Block(exif or directories.header("<"))
+    return _with_fields(block, resolution_fields(block.order, density))
+
+
+def with_position(exif: bytes | None, latitude: float, longitude: float) -> bytes:
+    block = Block(exif or directories.header("<"))
+    gps: Directory = {0: Field(BYTE, bytes([2, 3, 0, 0]))}  # the version
+    gps |= block.below(block.fields(block.first), GPS)
+    for tag, degrees, sides in ((1, latitude, b"NS"), (3, longitude, b"EW")):
+        minutes, seconds = divmod(round(abs(degrees) * 3600 * 10**4), 60 * 10**4)
+        gps[tag] = Field(ASCII, bytes([sides[degrees < 0], 0]))
+        gps[tag + 1] = pack(
+            block.order, RATIONAL, minutes // 60, 1, minutes % 60, 1, seconds, 10**4
+        )
+    return _with_fields(block, {GPS: gps})

@@ -1,0 +1,1 @@
+"""Developing camera RAW files: LibRaw, and what it leaves undone."""
