@@ -28,8 +28,8 @@ wheel: .venv/installed-dev
 # The tests, with each dependency at its lower bound.
 oldest:
 	$(PYTHON) -m venv --clear build/oldest
-	grep -oE '[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/oldest.txt
-	build/oldest/bin/pip install --constraint build/oldest.txt --editable '.[heic,raw]' \
+	grep -oE '[a-z-]+>=[0-9.]+' pyproject.toml | sed '/setuptools/d; s/>=/==/' > build/oldest.txt
+	build/oldest/bin/pip install --constraint build/oldest.txt --editable '.[heic,raw,video]' \
 		hypothesis onnxscript pytest scikit-image
 	build/oldest/bin/pytest
 

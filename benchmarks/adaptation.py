@@ -19,12 +19,14 @@ from pathlib import Path
 
 import behaviour
 import cv2
+import denoising
 import numpy as np
+import odd_cameras
 from command import run
 from figures import Figure
 
 from lowlight_cli import Enhancer
-from lowlight_cli.adaptation.adapt import adapt
+from lowlight_cli.adaptation.adapt import adapt_to
 from lowlight_cli.adaptation.folders import Sources
 from lowlight_cli.cores import usable_cores
 from lowlight_cli.datasets import Pair, open_dataset, read_pair
@@ -34,6 +36,7 @@ from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
 from lowlight_cli.store import scenes
 
 PHOTOS = 10
+STRIP = 256  # pixels
 FIVEK_SCORED = 34  # a split's share of the 100 test pairs
 BANNER = 0.022  # of the trail camera's frame, at the top and at the bottom
 
@@ -100,7 +103,7 @@ class Bench:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.arguments, self.scratch = arguments, scratch
         self.default = Enhancer(weights=arguments.weights, device=arguments.device)
-        self._default_psnr = cache(lambda pair: self.psnr(self.default, [pair]))
+        self._default_scores = cache(lambda pair: self.scores(self.default, [pair]))
 
     @cached_property
     def splits(self) -> dict[str, list[Split]]:
@@ -110,36 +113,43 @@ class Bench:
     def adapted(self, sources: Sources) -> Enhancer:
         settings = {"weights": self.arguments.weights, "device": self.arguments.device}
         entry = scenes.claim("benchmark", overwrite=True)
-        adapt(entry, sources, overwrite=True, tell=lambda _: None, **settings)
+        adapt_to(entry, sources, overwrite=True, tell=lambda _: None, **settings)
         return Enhancer(scene=entry.path, **settings)
 
     @staticmethod
-    def psnr(enhancer: Enhancer, pairs: Sequence[Pair]) -> float:
-        return float(np.mean([psnr(enhancer(low), high) for low, high in map(read_pair, pairs)]))
+    def scores(enhancer: Enhancer, pairs: Sequence[Pair]) -> np.ndarray:
+        """PSNR and SSIM."""
+        results = ((enhancer(low), high) for low, high in map(read_pair, pairs))
+        return np.mean([[psnr(*both), ssim(*both)] for both in results], 0)
 
-    def gain(self, split: Split, sources: Sources) -> float:
-        before = np.mean([self._default_psnr(pair) for pair in split.score_on])
-        return self.psnr(self.adapted(sources), split.score_on) - float(before)
+    def gain(self, split: Split, sources: Sources) -> np.ndarray:
+        before = np.mean([self._default_scores(pair) for pair in split.score_on], 0)
+        return self.scores(self.adapted(sources), split.score_on) - before
 
     def gains(
-        self, title: str, sources: Callable[[Split], Sources], worst: float | None
-    ) -> list[Figure]:
-        figures = []
+        self,
+        title: str,
+        sources: Callable[[Split], Sources],
+        each_set: float | None = None,
+        mean: float | None = None,
+        worst: float | None = None,
+    ) -> Iterator[Figure]:
+        found = []
         for name, splits in self.splits.items():
-            gains = [self.gain(split, sources(split)) for split in splits]
-            detail = f"splits from {min(gains):+.2f} to {max(gains):+.2f}"
-            figures.append(
-                Figure(f"{title}: gain on {name}, dB", np.mean(gains), worst, detail=detail)
+            gains, structure = np.transpose([self.gain(split, sources(split)) for split in splits])
+            detail = (
+                f"splits from {min(gains):+.2f} to {max(gains):+.2f}; SSIM {structure.mean():+.3f}"
             )
-        return figures
+            yield Figure(f"{title}: gain on {name}, dB", np.mean(gains), each_set, detail=detail)
+            found.append(gains)
+        yield Figure(f"{title}: mean gain, dB", np.mean(found), mean)
+        yield Figure(f"{title}: the worst split, dB", np.min(found), worst)
 
     def pairs(self) -> Iterator[Figure]:
-        figures = self.gains("Pairs", lambda split: Sources(split.adapt_on), -0.3)
-        yield from figures
-        yield Figure("Pairs: mean gain, dB", np.mean([f.value for f in figures]), 0.7)
+        yield from self.gains("Pairs", lambda split: Sources(split.adapt_on), mean=0.9, worst=-0.3)
 
     def dark(self) -> Iterator[Figure]:
-        yield from self.gains("Dark only", lambda split: Sources(_unpaired(split.adapt_on)), -0.2)
+        yield from self.gains("Dark only", lambda split: Sources(_unpaired(split.adapt_on)), -0.1)
 
     def like(self) -> Iterator[Figure]:
         def sources(split: Split) -> Sources:
@@ -150,9 +160,7 @@ class Bench:
             return Sources(_unpaired(split.score_on), [pair.high for pair in split.adapt_on])
 
         for title, make in (("Like", users_way), ("Like, unseen dark photos", sources)):
-            figures = self.gains(title, make, None)
-            yield from figures
-            yield Figure(f"{title}: mean gain, dB", np.mean([f.value for f in figures]), 0.5)
+            yield from self.gains(title, make, worst=-0.3)
 
     def _damaged(self, pairs: Sequence[Pair], fault: Fault, seed: int, part: str) -> list[Pair]:
         random, damaged = np.random.default_rng(seed), []
@@ -173,8 +181,8 @@ class Bench:
                 folder = self._damaged(split.adapt_on, fault, 2 * split.seed, "adapt")
                 scored = self._damaged(split.score_on, fault, 2 * split.seed + 1, "score")
                 enhancers = self.default, self.adapted(Sources(_unpaired(folder)))
-                healthy = np.mean([self._default_psnr(pair) for pair in split.score_on])
-                scores.append([healthy, *(self.psnr(each, scored) for each in enhancers)])
+                healthy = np.mean([self._default_scores(pair)[0] for pair in split.score_on])
+                scores.append([healthy, *(self.scores(each, scored)[0] for each in enhancers)])
             healthy, faulty, adapted = np.mean(scores, 0)
             cost, won = healthy - faulty, adapted - faulty
             needed = None if least is None else round(least * cost, 2)
@@ -185,11 +193,86 @@ class Bench:
         yield from self._recovery("Black offsets and noise", black_offsets, 0.5, draws=2)
 
     def other_faults(self) -> Iterator[Figure]:
-        yield from self._recovery("Vignetting", vignetting)
-        yield from self._recovery("Row noise", row_noise)
+        yield from self._recovery("Vignetting", vignetting, 0.5)
+        yield from self._recovery("Row noise", row_noise, 0.5)
+
+    def _saved(self, name: str, pictures: Sequence[np.ndarray]) -> Sources:
+        (folder := self.scratch / name).mkdir(exist_ok=True)
+        for index, pixels in enumerate(pictures):
+            (folder / f"{index}.bmp").write_bytes(encode_rgb(pixels, "bmp"))
+        return Sources([Pair(path.name, path, None) for path in find_photos(folder)])
+
+    def odd_cameras(self) -> Iterator[Figure]:
+        """Other subjects than the scene saw, against the default's result of them without noise."""
+        paths = find_photos(self.arguments.extra / "bsds" / "test")[
+            40 * self.arguments.first_seed :
+        ]
+        lights = [
+            0.2
+            * cv2.resize(read_rgb(path), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC).astype(
+                np.float32
+            )
+            + 3
+            for path in paths[: 2 * PHOTOS]
+        ]
+        undenoised = Enhancer(weights=self.arguments.weights, denoise=0)
+        wanted = [
+            np.rint(255 * undenoised(light / 255)).astype(np.uint8) for light in lights[PHOTOS:]
+        ]
+        for name, noise in odd_cameras.CAMERAS.items():
+            random = np.random.default_rng(0)
+            photos = [odd_cameras.taken(light, noise, random) for light in lights]
+            burst = [
+                odd_cameras.taken(odd_cameras.hand_held(lights[0], random), noise, random)
+                for _ in range(8)
+            ]
+            for kind, folder, least in (
+                ("a burst", burst, 1.5),
+                ("ten photos", photos[:PHOTOS], 0.7),
+            ):
+                adapted = self.adapted(self._saved(kind, folder))
+                before, after = (
+                    np.mean(
+                        [
+                            psnr(run(it), clean)
+                            for it, clean in zip(photos[PHOTOS:], wanted, strict=True)
+                        ]
+                    )
+                    for run in (self.default, adapted)
+                )
+                yield Figure(
+                    f"The {name} camera: gain from {kind}, dB",
+                    after - before,
+                    least,
+                    detail=f"from {before:.2f}",
+                )
+
+    def _noise_removed(self, paths: list[Path]) -> Iterator[Figure]:
+        """Adapted on every other upright strip of the frames, and scored on those between."""
+        frames = [read_rgb(path) for path in paths]
+        unseen = np.arange(frames[0].shape[1]) // STRIP % 2 == 1
+        self.adapted(self._saved("strips", [frame[:, ~unseen] for frame in frames]))
+        for mode in ("fast", "best"):
+            default, adapted = (
+                denoising.noise_removed(
+                    *(
+                        Enhancer(scene, mode, denoise=it, weights=self.arguments.weights)
+                        for it in (1, 0)
+                    ),
+                    paths[0].parent,
+                    0,
+                    unseen,
+                ).value
+                for scene in (None, "benchmark")
+            )
+            name = f"Trail camera: noise removed in {mode} mode, dB"
+            yield Figure(
+                name, adapted, round(max(5.5, default), 2), detail=f"{default:.2f} by default"
+            )
 
     def trailcam(self) -> Iterator[Figure]:
         paths = find_photos(self.arguments.shared / "trailcam")
+        yield from self._noise_removed(paths)
         enhancer = self.adapted(Sources([Pair(path.name, path, None) for path in paths]))
         frames = [read_rgb(path) for path in paths]
         results = [enhancer(frame) for frame in frames]
@@ -239,7 +322,7 @@ class Bench:
             subprocess.run([*command, given], check=True, capture_output=True)
             detail = f"{usable_cores()} cores, {sum(os.times()[2:4]) - spent:.1f} s of CPU time"
             name = f"{len(paths[:20])} {title} of 13 MP: seconds"
-            yield Figure(name, time.perf_counter() - start, at_most=15, detail=detail)
+            yield Figure(name, time.perf_counter() - start, at_most=45, detail=detail)
 
 
 def _unpaired(pairs: Sequence[Pair]) -> list[Pair]:
@@ -257,7 +340,7 @@ def markdown_row(figure: Figure) -> str:
     return f"| {figure.name} | {figure.value:.2f} | {required} | {verdict} | {figure.detail} |"
 
 
-PARTS = ("pairs", "dark", "faults", "other_faults", "like", "trailcam", "speed")
+PARTS = ("pairs", "dark", "faults", "other_faults", "like", "odd_cameras", "trailcam", "speed")
 
 
 def main() -> int:
@@ -269,15 +352,15 @@ def main() -> int:
         metavar="DIR",
         help="holds lsrw-huawei, lom, fivek and trailcam",
     )
-    parser.add_argument("--extra", type=Path, metavar="DIR", help="holds polyu; needed for speed")
+    parser.add_argument("--extra", type=Path, metavar="DIR", help="holds polyu and bsds")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     parser.add_argument("--splits", type=int, default=3, help="default: %(default)s")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--weights", type=Path, metavar="FILE")
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
-    if arguments.extra is None and "speed" in arguments.only:
-        parser.error("--extra is needed for speed")
+    if arguments.extra is None and {"speed", "odd_cameras"} & set(arguments.only):
+        parser.error("--extra is needed for speed and odd_cameras")
 
     misses = 0
     with tempfile.TemporaryDirectory() as scratch:

@@ -27,6 +27,7 @@ def main() -> None:
     for name in scenes.BUILT_IN:
         parser.add_argument(f"--{name}", type=Path, metavar="DIR")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--effort", type=float, default=20, help="times the usual sample and steps")
     arguments = parser.parse_args()
     folders = {name: folder for name in scenes.BUILT_IN if (folder := getattr(arguments, name))}
     if not folders:
@@ -35,8 +36,10 @@ def main() -> None:
     weights, device = read_weights(), choose_device(arguments.device)
     for name, folder in folders.items():
         pairs = open_dataset(str(folder.absolute()), split="train").pairs
-        evidence, _ = gather(Sources(pairs), partial(print, file=sys.stderr), most=len(pairs))
-        scene, _ = learn_scene(weights, evidence, device)
+        evidence, _ = gather(
+            Sources(pairs), partial(print, file=sys.stderr), effort=arguments.effort
+        )
+        scene = learn_scene(weights, evidence, device, effort=arguments.effort)
         scenes.write(shipped(name), scene, private=False)
         summary = scene.summary
         print(f"{shipped(name)}: {summary.steps} steps, share {summary.share}")

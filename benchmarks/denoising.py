@@ -15,7 +15,13 @@ from lowlight_cli.photos import read_rgb
 HIGH_ISO = 3200
 
 
-def noise_removed(enhance: Enhance, undenoised: Enhance, burst: Path, least: float) -> Figure:
+def noise_removed(
+    enhance: Enhance,
+    undenoised: Enhance,
+    burst: Path,
+    least: float,
+    columns: np.ndarray | None = None,
+) -> Figure:
     """Each frame against the mean of the other undenoised ones, where nothing moves."""
     whole = list(read_photos(burst))
     rows = slice(len(whole[0]) // 12, -(len(whole[0]) // 12))
@@ -24,6 +30,8 @@ def noise_removed(enhance: Enhance, undenoised: Enhance, burst: Path, least: flo
     )
     coarse = np.stack([cv2.GaussianBlur(luma(frame[rows]), (0, 0), 4) for frame in whole])
     moving = cv2.dilate((np.ptp(coarse, axis=0) > 4).view(np.uint8), np.ones((25, 25))) > 0
+    if columns is not None:
+        moving |= ~columns
     others = (noisy.sum(0) - noisy) / (len(noisy) - 1)
     before, after = (np.square(each - others)[:, ~moving].mean() for each in (noisy, clean))
     detail = f"on the {100 * (1 - moving.mean()):.0f}% of the frame that is still"

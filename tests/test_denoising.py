@@ -105,3 +105,10 @@ def test_a_smooth_wall_gets_no_bands_and_keeps_a_real_edge(either):
 
     assert rings(banded) < rings(exact) + 0.6
     assert np.linalg.norm(step(banded)) > 0.75 * np.linalg.norm(step(exact))
+
+
+def test_a_lifted_wall_keeps_a_little_even_grain(either):
+    wall = stored(np.full((256, 384, 3), 18.0) + grain((256, 384, 3), 2.5))
+    fine = np.diff(either(wall).mean(2)) / 2**0.5
+    blocks = fine[:, :320].reshape(4, 64, 5, 64).std((1, 3))
+    assert blocks.min() > 0.6 and blocks.max() < min(2, 1.3 * blocks.min())

@@ -1,9 +1,9 @@
 """The public class: weights, scene and settings put together."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from PIL import Image
@@ -18,6 +18,9 @@ from lowlight_cli.runtime.tiles import RESULT
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode, Settings
 from lowlight_cli.store.weights import read_weights
+
+if TYPE_CHECKING:
+    from lowlight_cli.video.frames import Model
 
 
 class Enhancer:
@@ -104,6 +107,23 @@ class Enhancer:
         """A copy of an RGB array under a treatment: its own, or that of a similar picture."""
         return _changed_copy(photo, lambda pixels: self._render_in_place(pixels, treatment))
 
+    def frames(self, frames: Iterable[np.ndarray], rate: float = 30) -> Iterator[np.ndarray]:
+        """Enhanced copies of a clip's RGB arrays, of which it has `rate` a second.
+
+        The treatment is steady, and each frame is merged with its neighbours. Up to a second of
+        frames is read ahead.
+        """
+        from lowlight_cli.video.arrays import enhanced_arrays
+
+        if not rate > 0:
+            raise UsageError(f"rate must be more than 0, not {rate}")
+        return enhanced_arrays(map(_working_copy, frames), rate, self.video_model())
+
+    def video_model(self) -> "Model":
+        from lowlight_cli.video.frames import Model
+
+        return Model(self._analyse, self._engine)
+
     def enhance_in_place(self, pixels: np.ndarray) -> bool:
         """Overwrite an H x W x 3 array (uint8, uint16, float32). False if it needed nothing."""
         return self._render_in_place(pixels, self._analyse(pixels))
@@ -115,7 +135,7 @@ class Enhancer:
         return layers
 
     def _analyse(self, pixels: np.ndarray) -> Treatment:
-        return analyse(pixels, self._engine.expose, self.settings)
+        return analyse(pixels, self._engine.expose, self.settings, self._weights.camera)
 
     def _render_in_place(self, pixels: np.ndarray, treatment: Treatment) -> bool:
         if treatment.blend > 0:
@@ -127,9 +147,13 @@ def _working_type(photo: np.ndarray) -> np.dtype:
     return np.dtype(np.float32) if photo.dtype.kind == "f" else photo.dtype.newbyteorder("=")
 
 
-def _changed_copy(photo: np.ndarray, change_in_place: Callable[[np.ndarray], bool]) -> np.ndarray:
+def _working_copy(photo: np.ndarray) -> np.ndarray:
     _check_array(photo)
-    pixels = np.array(photo, _working_type(photo), order="C")
+    return np.array(photo, _working_type(photo), order="C")
+
+
+def _changed_copy(photo: np.ndarray, change_in_place: Callable[[np.ndarray], bool]) -> np.ndarray:
+    pixels = _working_copy(photo)
     return pixels.astype(photo.dtype, copy=False) if change_in_place(pixels) else photo.copy()
 
 

@@ -58,8 +58,10 @@ def test_unrelated_references_point_to_like(tmp_path):
 def test_a_large_folder_is_sampled_until_enough_dark_photos_are_found(tmp_path, studio):
     studio.save(tmp_path, [studio.bright(0)] * 30 + [studio.dark(seed) for seed in range(10)])
     told = []
-    evidence, photos = gather(find_sources(tmp_path, None, None, told.append), told.append, most=4)
-    assert len(evidence.photos) == 4 and all(int(photo.stem) >= 30 for photo in photos)
+    evidence, photos = gather(
+        find_sources(tmp_path, None, None, told.append), told.append, effort=0.1
+    )
+    assert len(evidence.photos) == 4 and all(int(photo.path.stem) >= 30 for photo in photos)
     assert told[-1] == "sampled 4 of 40 photos"
 
 

@@ -13,7 +13,9 @@ from lowlight_cli.adaptation.objective import smoothness, unsupervised_loss
 from lowlight_cli.model.forward import divide
 from lowlight_cli.model.pictures import luma
 from lowlight_cli.runtime.arrays import thumbnail
+from lowlight_cli.runtime.flat_field import flattened, squared_radius
 from lowlight_cli.store.modules import fingerprint, load_weights
+from lowlight_cli.store.scenes import NO_FAULTS
 from lowlight_cli.training.losses import psnr
 
 SEEN, UNSEEN = range(6), range(10, 16)
@@ -73,7 +75,7 @@ def test_dark_photos_of_a_healthy_camera_keep_the_default(base, studio):
 
 
 def test_like_draws_results_toward_the_liked_brightness(base, studio):
-    liked = stack(studio.bright, range(20, 28))
+    liked = stack(studio.bright, range(20, 40))
     liked *= 0.28 / luma(liked).mean((2, 3), keepdim=True)
     fit = fit_scene(base, evidence(studio, like=liked))
     dark = stack(studio.dark, UNSEEN)
@@ -125,8 +127,21 @@ def test_eq_11_lets_the_illumination_step_only_at_the_photos_edges():
     assert unsupervised_loss(flat + 0.5, flat) == pytest.approx(0.2 * 0.5**2)
 
 
-def test_a_look_learned_on_two_locations_moves_the_head_half_way_at_most(base, studio):
-    dark = stack(studio.dark, [0, 0, 1, 1])
-    liked = 0.5 * stack(studio.bright, range(20, 28))
-    fit = fit_scene(base, Evidence(dark, noise_patches(studio.dark(0)), like=liked))
-    assert fit.locations == 2 and fit.capped and 0 < fit.share <= 0.5
+def test_a_few_liked_photos_move_the_head_less_than_many(base, studio):
+    liked = 0.5 * stack(studio.bright, range(20, 44))
+    few, many = (fit_scene(base, evidence(studio, like=liked[:count])) for count in (4, 24))
+    assert few.capped and 0 < few.share < 0.25 < many.share
+
+
+@pytest.mark.parametrize("fault", ["fall-off", "cast"])
+def test_what_all_photos_share_is_the_cameras(base, studio, fault):
+    lens = 1 - 0.55 * torch.from_numpy(squared_radius(256))
+    factor = lens if fault == "fall-off" else torch.tensor([0.75, 1.1, 0.75]).view(3, 1, 1)
+    photos, noise = stack(studio.dark, range(12)), noise_patches(studio.dark(0))
+    assert fit_scene(base, Evidence(photos, noise)).camera == NO_FAULTS
+    camera = fit_scene(base, Evidence(factor * photos, noise)).camera
+    mended = torch.from_numpy(flattened((factor * photos).numpy(), camera))
+    ratio = mended.mean(0) / photos.mean(0)
+    assert ratio.std() < 0.45 * factor.expand_as(ratio).std()
+    # Of one view, it may as well be the subject.
+    assert fit_scene(base, Evidence(factor * photos[[0] * 8], noise)).camera == NO_FAULTS

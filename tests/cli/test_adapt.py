@@ -65,7 +65,7 @@ def test_references_of_another_size_give_a_gain_in_db(lowlight, night, studio, t
     run = lowlight("adapt", "--scene", "cam", night, "--reference", folder, "--json")
     record = json.loads(run.out)
     assert record["method"] == "pairs" and record["gain_db"] > 1
-    assert "dB" in record["findings"][-1] and Path(record["preview"]).is_file()
+    assert "dB" in " ".join(record["findings"]) and Path(record["preview"]).is_file()
 
 
 @pytest.mark.parametrize("size", [(1, 2), (300, 5), (192, 144)])

@@ -1,27 +1,78 @@
 """From a folder to a scene in the store."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import torch
+
+from lowlight_cli.adaptation import tuning
+from lowlight_cli.adaptation.camera import measure_noise
 from lowlight_cli.adaptation.evidence import Evidence
+from lowlight_cli.adaptation.examples import encode, whole
 from lowlight_cli.adaptation.findings import findings
 from lowlight_cli.adaptation.folders import Sources, Tell
-from lowlight_cli.adaptation.gathering import gather
+from lowlight_cli.adaptation.gathering import Advance, gather
 from lowlight_cli.adaptation.methods import fit_scene, repeatably
+from lowlight_cli.adaptation.noise_examples import lesson
 from lowlight_cli.adaptation.preview import preview
-from lowlight_cli.model.network import Illumination
+from lowlight_cli.model.network import Illumination, Model
 from lowlight_cli.runtime.device import choose_device
+from lowlight_cli.settings import Mode
 from lowlight_cli.store import scenes
 from lowlight_cli.store.modules import as_arrays, build_model
 from lowlight_cli.store.weights import StoredWeights, read_weights
 
+EXAMPLES = 640
+READING = 0.2  # of the time
 
+
+def _tune_restorers(
+    model: Model,
+    adapted: Illumination,
+    evidence: Evidence,
+    device: str,
+    advance: Advance,
+    effort: float,
+) -> dict[Mode, tuning.Tuned]:
+    """Each mode on a thread of its own, since steps this small gain little from more."""
+    frames, black = whole(evidence.photos), adapted.camera_black
+    with torch.no_grad():
+        gains = adapted.head(encode(adapted, black, frames, frames).features).gain.mean(
+            (2, 3), True
+        )
+    if (examples := lesson(evidence, gains, black, round(effort * EXAMPLES))) is None:
+        return {}
+    modes = [Mode(mode) for mode in model.restorers]
+
+    def tune(mode: Mode) -> tuning.Tuned | None:
+        steps = tuning.step_count(mode, examples, effort)
+        return tuning.tune(
+            model.restorer(mode),
+            mode,
+            examples,
+            steps,
+            device,
+            lambda: advance(1 / steps / len(modes)),
+        )
+
+    with ThreadPoolExecutor(len(Mode), "tune", torch.set_num_threads, (1,)) as pool:
+        return {mode: it for mode, it in zip(modes, pool.map(tune, modes), strict=True) if it}
+
+
+@repeatably()
 def learn_scene(
-    weights: StoredWeights, evidence: Evidence, device: str = "cpu"
-) -> tuple[scenes.Scene, Illumination]:
-    """A scene without its pictures, and the illumination network with it installed."""
-    base = build_model(weights).illumination
-    adaptation = fit_scene(base, evidence, device)
+    weights: StoredWeights,
+    evidence: Evidence,
+    device: str = "cpu",
+    advance: Advance = lambda _: None,
+    effort: float = 1,
+) -> scenes.Scene:
+    """A scene without its pictures. `effort` multiplies the restorers' steps."""
+    model = build_model(weights)
+    adaptation = fit_scene(model.illumination, evidence, device)
     adapted = adaptation.illumination
+    tuned = _tune_restorers(model, adapted, evidence, device, advance, effort)
+    noise_gains = {str(mode): round(it.gain, 2) for mode, it in tuned.items()}
     summary = scenes.Summary(
         base=weights.base,
         method=evidence.kind,
@@ -31,15 +82,23 @@ def learn_scene(
         share=adaptation.share,
         gain_db=None if adaptation.gain is None else round(adaptation.gain, 2),
         black_levels=[round(255 * level, 2) for level in adapted.camera_black.flatten().tolist()],
-        noise_levels=round(255 * adaptation.measured.noise, 2),
-        findings=findings(base, evidence, adaptation),
+        noise_levels=round(255 * measure_noise(evidence.noise), 2),
+        findings=findings(model.illumination, evidence, adaptation, noise_gains),
+        camera=adaptation.camera,
+        restorers=weights.restorer_fingerprints(),
+        noise_gain_db=noise_gains,
     )
+    restorers = {
+        name: value
+        for mode, it in tuned.items()
+        for name, value in as_arrays(it.restorer.state_dict(prefix=f"{mode}.")).items()
+    }
     head = as_arrays(adapted.head.state_dict())
-    return scenes.Scene(summary, head, adapted.camera_black.numpy(), {}), adapted
+    return scenes.Scene(summary, head, adapted.camera_black.numpy(), {}, restorers)
 
 
 @repeatably()
-def adapt(
+def adapt_to(
     entry: scenes.Entry,
     sources: Sources,
     *,
@@ -47,12 +106,12 @@ def adapt(
     device: str = "auto",
     overwrite: bool = False,
     tell: Tell,
+    advance: Advance = lambda _: None,
 ) -> scenes.Summary:
     """Fit a scene and store it with its evidence and a preview, at a claimed entry."""
     chosen, stored = choose_device(device), read_weights(weights)
-    base = build_model(stored).illumination
-    evidence, photos = gather(sources, tell)
-    scene, adapted = learn_scene(stored, evidence, chosen)
+    evidence, photos = gather(sources, tell, lambda share: advance(READING * share))
+    scene = learn_scene(stored, evidence, chosen, lambda share: advance((1 - READING) * share))
     scene.evidence.update(evidence.stored())
-    scenes.save(entry, scene, preview(photos, base, adapted), overwrite=overwrite)
+    scenes.save(entry, scene, preview(photos, stored, scene), overwrite=overwrite)
     return scene.summary

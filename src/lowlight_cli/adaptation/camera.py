@@ -1,28 +1,28 @@
-"""What a folder reveals of its camera and one frame cannot: black level, shadow cast and noise."""
-
-from dataclasses import dataclass, replace
+"""What a folder reveals of its camera and one frame cannot: black level, fall-off and casts."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from lowlight_cli.adaptation.locations import views_of
 from lowlight_cli.model.measurements import MAX_BLACK
-from lowlight_cli.model.pictures import luma
-from lowlight_cli.simulation.camera import Camera
-from lowlight_cli.simulation.random import BatchRandom
+from lowlight_cli.model.pictures import is_grey, luma, ramp
+from lowlight_cli.runtime.flat_field import squared_radius
+from lowlight_cli.store.scenes import CameraProfile
 
 LEVEL = 1 / 255
 ORDINARY_BLACK = 2.5 * LEVEL  # the default head expects a neutral floor up to this
 VISIBLE_CAST = 1.5 * LEVEL
 UNSEEN_HAZE = 0.05  # of the photos' mean: ordinary shadows are about this far from black
 MARGIN = 1.5  # levels: how far from black the darkest thing of a few locations may be
-THUMBNAIL_AVERAGING = 7  # a thumbnail's pixel is the mean of some 50 of the photo's
-
-
-@dataclass(frozen=True)
-class CameraFaults:
-    black: Tensor  # 1, 3, 1, 1; where the channels differ, the shadows have a cast
-    noise: float  # the standard deviation in flat shadows
+ORDINARY_FALLOFF, MOST_FALLOFF, INFRARED_SHARE = 0.04, 1.1, 0.3
+ORDINARY_CAST = 0.05
+FEWEST_VIEWS = 4
+SHARED_BY_SUBJECTS = 0.12  # of their variance: people put what is bright in the middle
+SIGNIFICANT = 2.0, 3.2  # standard deviations, from a fault that is left to one that is taken off
+VISIBLE_ROW_NOISE = 0.4  # levels
+GREEN = torch.tensor([-0.5, 1, -0.5])
+AWAY_FROM_GREEN = torch.tensor([-0.587, 0.413, -0.587])  # which keeps luma
 
 
 def measure_noise(patches: Tensor) -> float:
@@ -76,10 +76,56 @@ def _worth_taking_off(black: Tensor, haze: Tensor) -> Tensor:
     return cast if cast.max() >= VISIBLE_CAST else torch.zeros_like(black)
 
 
-def rephotograph(exact: Tensor, measured: CameraFaults) -> tuple[Tensor, Tensor]:
-    """Thumbnails at other exposures: as the measured camera takes them, and free of its faults."""
-    random = BatchRandom.like(exact)
-    camera = replace(Camera.draw(random), black=measured.black)
-    exact = camera.respond(camera.linearise(exact) * random.log_uniform(0.5, 2)).clamp(0, 1)
-    grain = measured.noise / THUMBNAIL_AVERAGING * torch.randn_like(exact[:, :1])
-    return (exact + camera.black + grain).clamp(0, 1), exact
+def _by_location(values: Tensor, locations: Tensor) -> Tensor:
+    return torch.stack([values[locations == each].mean(0) for each in locations.unique()])
+
+
+def _beyond_chance(values: Tensor, ordinary: float, spread: float) -> Tensor:
+    """The median over views, if it is more than their subjects and an ordinary camera explain.
+
+    `spread` is how much views usually differ. Where they differ much, they also share more.
+    """
+    typical = values.quantile(0.5)
+    variance = ((values - values.mean()).square().sum() + 2 * spread**2) / (len(values) + 1)
+    doubt = (ordinary**2 + variance * (SHARED_BY_SUBJECTS + 1 / len(values))).sqrt()
+    return typical * ramp(typical.abs() / doubt, *SIGNIFICANT)
+
+
+def radial_slopes(photos: Tensor) -> Tensor:
+    """For each photo, the log of its centre's brightness over its corners', by its plain areas.
+
+    Edges go either way and are large. A lens adds a little to every step outward.
+    """
+    side = 64
+    cells = F.adaptive_avg_pool2d(luma(photos), side)[:, 0]
+    logs, radius = (cells + LEVEL).log(), torch.from_numpy(squared_radius(side))
+    inner = (..., slice(3, -3), slice(3, -3))  # banners and borders are drawn on
+
+    def steps(plane: Tensor) -> Tensor:
+        return torch.cat([plane[inner].diff(dim=axis).flatten(-2) for axis in (-2, -1)], -1)
+
+    losses = torch.linspace(-0.6, 0.85, 59)
+    lenses = steps((1 - losses[:, None, None] * radius).log())
+    costs = torch.stack([((steps(it) - lenses).square() + 0.02**2).log().mean(1) for it in logs])
+    return -(1 - losses[costs.argmin(1)]).log()
+
+
+def measure_profile(photos: Tensor, locations: Tensor, row_noise: Tensor | None) -> CameraProfile:
+    """Of photos without their black level."""
+    slopes, views = radial_slopes(photos), views_of(photos)
+    falloff = _beyond_chance(_by_location(slopes, views), ORDINARY_FALLOFF, 0.25)
+    if len(views.unique()) < FEWEST_VIEWS:
+        falloff = 0 * falloff
+    if is_grey(photos).all():
+        # An infrared camera lights its view itself, so much of the fall-off is its lamp's.
+        falloff = falloff.maximum(INFRARED_SHARE * slopes.median())
+    # Lamps and daylight range from orange to blue. Green or magenta everywhere is the camera's.
+    means = (photos.mean((2, 3)) + LEVEL).log()
+    green = _beyond_chance(_by_location(means @ GREEN, locations), ORDINARY_CAST, 0.1)
+    green = green * (len(locations.unique()) >= FEWEST_VIEWS)
+    stripes = 0 if row_noise is None else row_noise.median().item() / LEVEL
+    return CameraProfile(
+        round(falloff.clamp(0, MOST_FALLOFF).item(), 2),
+        round(stripes, 2) if stripes >= VISIBLE_ROW_NOISE else 0,
+        tuple(round(it, 3) + 0.0 for it in (green.clamp(-0.5, 0.5) * AWAY_FROM_GREEN).tolist()),
+    )

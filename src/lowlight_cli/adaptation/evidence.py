@@ -4,24 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from lowlight_cli.model.geometry import ALIGNMENT
 from lowlight_cli.runtime.arrays import to_tensor
 from lowlight_cli.store.container import Arrays
 from lowlight_cli.store.scenes import Kind
 
 SIDE = 256  # of a stored thumbnail
-NOISE_PATCH = 48
-PATCHES_PER_PHOTO = 4
+CROP = 96  # of a piece at the photo's own scale
+NOISE_PATCH = CROP // 2
+PATCHES_PER_PHOTO = 8
 WHITE = 65535
 
 
 @dataclass(frozen=True)
 class Evidence:
     photos: Tensor  # N, 3, SIDE, SIDE
-    noise: Tensor  # K, 3, NOISE_PATCH, NOISE_PATCH: flat shadows at the photos' own scale
+    noise: Tensor  # K, 3, NOISE_PATCH, NOISE_PATCH: flat areas at the photos' own scale
     references: Tensor | None = None  # N, 3, SIDE, SIDE, aligned with the photos
     like: Tensor | None = None  # M, 3, SIDE, SIDE
+    # K, 6, CROP, CROP: pieces of the photos, each followed by the same view with less noise.
+    paired_crops: Tensor | None = None  # in its reference
+    burst_crops: Tensor | None = None  # in the mean of a burst's other frames
+    row_noise: Tensor | None = None  # N: each photo's deviation
 
     @property
     def kind(self) -> Kind:
@@ -46,17 +53,35 @@ class Evidence:
         )
 
 
+def grid_corners(shape: tuple[int, ...], side: int, most: int) -> list[tuple[int, int]]:
+    """Of squares all over a frame that do not overlap, on JPEG's and the restorers' grid."""
+
+    def starts(size: int) -> np.ndarray:
+        count = min(most, size // side)
+        return (np.arange(count) * (size // ALIGNMENT) // max(count, 1)) * ALIGNMENT
+
+    return [(int(top), int(left)) for top in starts(shape[0]) for left in starts(shape[1])]
+
+
 def noise_patches(pixels: np.ndarray) -> Tensor:
-    """Of a grid of patches, the flattest in the darker half: they hold little but noise."""
+    """Of a grid of patches, the flattest that are not clipped: they hold little but noise."""
     missing = [(0, max(0, NOISE_PATCH - size)) for size in pixels.shape[:2]]
     if any(after for _, after in missing):
         pixels = np.pad(pixels, [*missing, (0, 0)], "symmetric")
-    tops, lefts = (
-        np.linspace(0, size - NOISE_PATCH, 10, dtype=int)[1:-1] for size in pixels.shape[:2]
-    )
+    corners = grid_corners(pixels.shape, NOISE_PATCH, 16)
     patches = torch.cat(
-        [to_tensor(pixels[t : t + NOISE_PATCH, x : x + NOISE_PATCH]) for t in tops for x in lefts]
+        [to_tensor(pixels[y : y + NOISE_PATCH, x : x + NOISE_PATCH]) for y, x in corners]
     )
-    darker = patches[patches.mean((1, 2, 3)).argsort(stable=True)[: len(patches) // 2]]
-    structure = torch.nn.functional.avg_pool2d(darker, 8).std((2, 3)).mean(1)
-    return darker[structure.argsort(stable=True)[:PATCHES_PER_PHOTO]]
+    mean, fine = patches.mean((1, 2, 3)), patches.diff().std((1, 2, 3))
+    structure = F.avg_pool2d(detrended(patches), 4).std((2, 3)).mean(1) / (mean + 0.02).sqrt()
+    is_clipped = (fine == 0) | (mean > 0.6) | (mean < 0.25 * mean.median())
+    count = min(PATCHES_PER_PHOTO, max(1, len(patches) // 6))
+    return patches[(structure + is_clipped).argsort(stable=True)[:count]]
+
+
+def detrended(patches: Tensor) -> Tensor:
+    """Without the quadratic surface that fits each channel best."""
+    y, x = torch.meshgrid(*[torch.linspace(-1, 1, patches.shape[-1])] * 2, indexing="ij")
+    terms = torch.stack([x**0, x, y, x * y, x**2, y**2]).flatten(1)
+    basis = torch.linalg.qr(terms.T).Q
+    return patches - (patches.flatten(2) @ basis @ basis.T).view_as(patches)

@@ -1,19 +1,21 @@
 """What an adaptation learned, in plain words."""
 
 from collections.abc import Iterator
+from math import exp
 
 import torch
 from torch import Tensor
 
-from lowlight_cli.adaptation.camera import VISIBLE_CAST
+from lowlight_cli.adaptation.camera import VISIBLE_CAST, measure_noise
 from lowlight_cli.adaptation.evidence import Evidence
 from lowlight_cli.adaptation.examples import encode, whole
 from lowlight_cli.adaptation.look import describe
 from lowlight_cli.adaptation.methods import Adaptation
 from lowlight_cli.model.network import Illumination
 from lowlight_cli.store.modules import fingerprint
-from lowlight_cli.store.scenes import Kind
+from lowlight_cli.store.scenes import CameraProfile, Kind
 
+_NO_GAIN = "Nothing did better than the default, so this scene gives the default's results."
 _HUES = {
     (True, False, False): "red",
     (False, True, False): "green",
@@ -28,19 +30,42 @@ def counted(count: int, thing: str) -> str:
     return f"{count} {thing}{'' if count == 1 else 's'}"
 
 
-def findings(base: Illumination, evidence: Evidence, adaptation: Adaptation) -> list[str]:
+def findings(
+    base: Illumination, evidence: Evidence, adaptation: Adaptation, noise_gains: dict[str, float]
+) -> list[str]:
     source = counted(len(evidence.photos), "pair" if evidence.kind == Kind.PAIRS else "dark photo")
     source += f" of {counted(adaptation.locations, 'location')}"
     if evidence.like is not None:
         source += f", and {counted(len(evidence.like), 'photo')} to look like"
-    noise = 255 * adaptation.measured.noise
+    gained = [*_faults(adaptation.camera), *_noise_removed(noise_gains)]
+    same_light = fingerprint(adaptation.illumination) == fingerprint(base)
+    gained += [] if same_light else _outcome(base, evidence, adaptation)
+    noise = 255 * measure_noise(evidence.noise)
     amount = "low" if noise < 1 else "moderate" if noise < 3 else "heavy"
     return [
         f"Learned from {source}.",
         _black_level(adaptation.illumination.camera_black.flatten()),
         f"Noise in the shadows is {amount}: {noise:.1f} levels of 255.",
-        *_outcome(base, evidence, adaptation),
+        *([_NO_GAIN] if same_light and not gained else gained),
     ]
+
+
+def _faults(camera: CameraProfile) -> Iterator[str]:
+    if camera.falloff:
+        loss = 100 * (1 - exp(-camera.falloff))
+        yield f"The corners are about {loss:.0f}% darker than the centre; that is evened out."
+    if camera.row_noise:
+        yield f"Rows flicker by {camera.row_noise:.1f} levels; those stripes are taken off."
+    if green := camera.cast[1]:
+        yield f"All locations have a {'green' if green > 0 else 'magenta'} cast; that is taken off."
+
+
+def _noise_removed(gains: dict[str, float]) -> Iterator[str]:
+    shares = (
+        f"{100 * (1 - 10 ** (-gain / 10)):.0f}% in {mode} mode" for mode, gain in gains.items()
+    )
+    if gains:
+        yield f"Of the noise that the default leaves, it removes about {' and '.join(shares)}."
 
 
 def _black_level(black: Tensor) -> str:
@@ -55,9 +80,6 @@ def _black_level(black: Tensor) -> str:
 
 def _outcome(base: Illumination, evidence: Evidence, adaptation: Adaptation) -> Iterator[str]:
     adapted = adaptation.illumination
-    if fingerprint(adapted) == fingerprint(base):
-        yield "Nothing did better than the default, so this scene gives the default's results."
-        return
     if changes := list(_changes(*(_look(each, evidence.photos) for each in (base, adapted)))):
         yield f"Against the default, results are {', '.join(changes)}."
     if adaptation.gain is not None:

@@ -17,6 +17,7 @@ from lowlight_cli.adaptation.locations import folds
 from lowlight_cli.adaptation.objective import drift, scene_loss
 from lowlight_cli.model.illumination import Decoder
 from lowlight_cli.model.network import Illumination
+from lowlight_cli.model.pictures import ramp
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.training.losses import GOOD_ENOUGH, capped_psnr
 from lowlight_cli.training.phase import joined
@@ -24,15 +25,17 @@ from lowlight_cli.training.phase import joined
 BATCH, ANCHOR_BATCH = 10, 2
 CHECKPOINTS = 4
 MOST_OBSERVED = 500  # views that the directions are found from
-SHARES = (0.25, 0.5, 0.75, 1.0)  # of the way from the default head to a fitted one
+SHARES = (0.25, 0.5, 0.75, 1.0)  # of the most that the evidence allows
 EXPOSURE_RATES, RATES = (0.01, 0.02, 0.12), (0.015, 0.02, 0.01)  # along the safe directions
 MANY, FREE_RATE = 40, 1e-3  # from this many photos on, every weight of the decoder is fitted too
 SEVERAL = 5  # from this many locations of real pairs on, validation can vouch for the context layer
 CONTEXT_RATES = {"context.weight": 3e-3, "context.bias": 1e-2}
 ANCHOR_WEIGHT = 0.5
 TOLERANCES = (0.008, 0.06)  # RMS, for well-exposed photos and night scenes
+CHANCE = 26 / 255  # RMS: how far a few locations may be from the default, and others not
 LEAST_GAIN = 0.1  # dB
 CAUTION = 0.5  # standard errors
+CONVINCING = 0.3, 2.5  # the same, from a gain that is passed over to one that is taken in full
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Task:
     locations: Tensor  # of each photo
     anchors: Sequence[Examples]  # well-exposed photos, night scenes
     real: bool  # whether the references are real
+    most_share: float  # of the way to a fitted head, that so much evidence can vouch for
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,11 @@ def is_gain(gains: Tensor, locations: Tensor) -> bool:
 
 def cautious_gain(gains: Tensor, locations: Tensor) -> Tensor:
     """The mean gain, less a margin that grows as the photos disagree and locations are few."""
-    return gains.mean(-1) - CAUTION * gains.std(-1, correction=0) / len(locations.unique()) ** 0.5
+    return gains.mean(-1) - CAUTION * _standard_error(gains, locations)
+
+
+def _standard_error(gains: Tensor, locations: Tensor) -> Tensor:
+    return gains.std(-1, correction=0) / len(locations.unique()) ** 0.5
 
 
 def _loss(head: Decoder, parameters: dict[str, Tensor], task: Task, chosen: Tensor) -> Tensor:
@@ -132,10 +140,10 @@ def fit_head(base: Illumination, task: Task) -> Fit:
 
     budget, parts = step_budget(count), folds(task.locations)
     marks = [budget >> halvings for halvings in reversed(range(CHECKPOINTS))]
-    # Scores from a single location say nothing about others, so the head goes half way at most.
-    # Nor do two locations vouch for references that were guessed from their own subjects.
-    capped = len(task.locations.unique()) <= (1 if task.real else 2)
-    shares = SHARES[:2] if capped else SHARES
+    # The further the references are from the default, the less of that can be chance.
+    distance = 10 ** (-unchanged.scores.median().item() / 20)
+    most_share = max(task.most_share, task.real * (1 - (CHANCE / distance) ** 4))
+    shares = [most_share * part for part in SHARES]
     scores = torch.empty(len(marks), len(shares), count)
     means = default.new_zeros(len(marks), len(default))
     start = copy.deepcopy(base.initialisation).to(device)
@@ -154,7 +162,12 @@ def fit_head(base: Illumination, task: Task) -> Fit:
     row, column = divmod(
         int(cautious_gain(scores - unchanged.scores, task.locations).argmax()), len(shares)
     )
-    if not is_gain(scores[row, column] - unchanged.scores, task.locations):
+    gains = scores[row, column] - unchanged.scores
+    if not is_gain(gains, task.locations):
         return unchanged
-    vector_to_parameters(default.lerp(means[row], shares[column]), head.parameters())
-    return Fit(head.cpu(), marks[row], shares[column], scores[row, column], capped)
+    # Where locations disagree, the next ones may be like those that lost.
+    agreement = ramp(gains.mean() / (_standard_error(gains, task.locations) + 1e-6), *CONVINCING)
+    share = shares[column] * agreement.item()
+    vector_to_parameters(default.lerp(means[row], share), head.parameters())
+    held_out = unchanged.scores + agreement * gains
+    return Fit(head.cpu(), marks[row], round(share, 2), held_out, most_share <= 0.5)

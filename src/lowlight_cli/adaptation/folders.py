@@ -17,6 +17,7 @@ from lowlight_cli.datasets.pairs import match_names, name_some
 from lowlight_cli.errors import DatasetError, UsageError
 from lowlight_cli.photos import is_photo_name
 from lowlight_cli.photos.folders import walk
+from lowlight_cli.photos.names import is_hidden, is_video_name
 
 Tell = Callable[[str], None]
 
@@ -25,6 +26,7 @@ Tell = Callable[[str], None]
 class Sources:
     pairs: Sequence[Pair]  # either all have a reference or none has
     like: Sequence[Path] = field(default_factory=list)
+    clips: Sequence[Path] = field(default_factory=list)  # only beside photos without references
 
 
 def find_sources(folder: Path, reference: Path | None, like: Path | None, tell: Tell) -> Sources:
@@ -34,19 +36,20 @@ def find_sources(folder: Path, reference: Path | None, like: Path | None, tell: 
         raise UsageError("--reference and --like are two ways to learn; give one of them")
     if reference and reference.resolve() == folder.resolve():
         raise UsageError(f"{folder} cannot be its own --reference; name the folder of references")
-    photos = _photos(folder, other, tell)
-    lows, highs = _by_role(folder, photos)
-    if not lows:
+    files = _photos(folder, other, tell, with_videos=not reference)
+    clips = [path for path in files if is_video_name(path)]
+    lows, highs = _by_role(folder, [path for path in files if not is_video_name(path)])
+    if not lows and (highs or not clips):
         raise DatasetError(f"{folder} holds references but no dark photos")
     if reference:
         return Sources(_paired(folder, lows, reference, _photos(reference, folder, tell), tell))
     if highs and not like:
         return Sources(_paired(folder, lows, folder, highs, tell))
     liked = _photos(like, folder, tell) if like else []
-    return Sources([Pair(low.name, low, None) for low in lows], liked)
+    return Sources([Pair(low.name, low, None) for low in lows], liked, clips)
 
 
-def _photos(folder: Path, but: Path | None, tell: Tell) -> list[Path]:
+def _photos(folder: Path, but: Path | None, tell: Tell, with_videos: bool = False) -> list[Path]:
     """Subfolders count, as on a memory card, except our own results and a data set's test part."""
     if not folder.is_dir():
         raise DatasetError(f"{folder} is not a folder")
@@ -63,7 +66,9 @@ def _photos(folder: Path, but: Path | None, tell: Tell) -> list[Path]:
     for found in walk(folder, descend):
         if isinstance(found, OSError):
             tell(f"passed over {found.filename}: {found.strerror}")
-        elif is_photo_name(found):
+        elif is_photo_name(found) or (
+            with_videos and is_video_name(found) and not is_hidden(found)
+        ):
             photos.append(found)
     if not photos:
         raise DatasetError(f"{folder} holds no photos")

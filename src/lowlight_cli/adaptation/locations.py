@@ -19,11 +19,19 @@ def _palettes(small: Tensor) -> Tensor:
     return F.normalize(torch.stack([row.bincount(minlength=4096) for row in bins]).sqrt())
 
 
-def locations_of(pictures: Tensor) -> Tensor:
-    """A number for each picture. Layout joins a burst, and palette other views of one room."""
+def _small(pictures: Tensor) -> Tensor:
     small = F.adaptive_avg_pool2d(pictures, 32)
-    small = small - small.amin((0, 2, 3), keepdim=True)  # a raised black makes all locations alike
-    locations = torch.tensor(group_locations(list(small.permute(0, 2, 3, 1).numpy())))
+    return small - small.amin((0, 2, 3), keepdim=True)  # a raised black makes all locations alike
+
+
+def views_of(pictures: Tensor) -> Tensor:
+    """A number for each picture, which those of one layout share, as a burst's do."""
+    return torch.tensor(group_locations(list(_small(pictures).permute(0, 2, 3, 1).numpy())))
+
+
+def locations_of(pictures: Tensor) -> Tensor:
+    """The same, where other views of one room are joined too, by their palette."""
+    small, locations = _small(pictures), views_of(pictures)
     if len(small) <= MOST_BY_PALETTE:
         palettes = _palettes(small)
         for one, other in (palettes @ palettes.T > SAME_PALETTE).triu(1).nonzero():

@@ -30,9 +30,9 @@ def real(path: Path) -> Path:
 
 
 class _Search:
-    def __init__(self, recursive: bool, output_folder: Path | None) -> None:
+    def __init__(self, recursive: bool, output_folder: Path | None, videos: bool) -> None:
         self.found = Inputs()
-        self._recursive = recursive
+        self._recursive, self._videos = recursive, videos
         self._output_folder = output_folder and real(output_folder)
         self._seen: set[tuple[Path, str]] = set()
         self._real = lru_cache(maxsize=8)(real)
@@ -48,6 +48,10 @@ class _Search:
         self.found.passed_over["subfolder"] += not self._recursive
         return self._recursive
 
+    def _is_wanted(self, path: Path) -> bool:
+        is_video = names.is_video_name(path) and not names.is_hidden(path)
+        return names.is_photo_name(path) or (self._videos and is_video)
+
     def _fail(self, path: Path, error: Exception) -> None:
         self.found.failures.append(failure(path, None, error))
 
@@ -56,11 +60,11 @@ class _Search:
         suffix = path.suffix.lower()
         if (place := (self._real(path.parent), path.name)) in self._seen:
             return
-        if suffix in names.VIDEO_EXTENSIONS:
-            self.found.passed_over["video"] += not names.is_hidden(path)
-        elif named and (suffix in _SIDECARS or path.name.startswith(("._", ".DS_Store"))):
+        if named and (suffix in _SIDECARS or path.name.startswith(("._", ".DS_Store"))):
             self.found.passed_over["sidecar"] += 1  # as from `lowlight enhance card/*`
-        elif not (named or names.is_photo_name(path)):
+        elif not (named or self._is_wanted(path)):
+            if names.is_video_name(path) and not names.is_hidden(path):
+                self.found.passed_over["video"] += 1
             self.found.passed_over["unsupported picture"] += suffix in names.UNSUPPORTED_EXTENSIONS
             return
         elif not outputs_too and self._record(path.parent).lists(path):
@@ -78,7 +82,7 @@ class _Search:
             else:
                 entries.append(entry)
         # If a named folder holds only results, enhance those.
-        photos = (path for path in entries if path.parent == folder and names.is_photo_name(path))
+        photos = (path for path in entries if path.parent == folder and self._is_wanted(path))
         only_results = all(map(self._record(folder).lists, photos))
         for path in sorted(entries, key=lambda path: (path.parent.parts, path.name)):
             inside = mirrored / path.parent.relative_to(folder)
@@ -116,9 +120,11 @@ class _Search:
             self._fail(path, error)
 
 
-def find_inputs(arguments: list[Path], recursive: bool, output_folder: Path | None) -> Inputs:
+def find_inputs(
+    arguments: list[Path], recursive: bool, output_folder: Path | None, videos: bool = False
+) -> Inputs:
     """Every photo once, in the order of the arguments."""
-    search = _Search(recursive, output_folder)
+    search = _Search(recursive, output_folder, videos)
     for argument in arguments:
         search.add_argument(argument, among_others=len(arguments) > 1)
     return search.found

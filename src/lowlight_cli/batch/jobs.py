@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from lowlight_cli.errors import NO_MEMORY, LowlightError, UsageError, is_out_of_memory
-from lowlight_cli.photos.names import format_of, is_raw_name
+from lowlight_cli.photos.names import (
+    MUXER_OF_EXTENSION,
+    dotted,
+    format_of,
+    is_raw_name,
+    is_video_name,
+)
 
 _LONGEST_NAME = 255  # bytes
 
@@ -26,14 +32,19 @@ class Options:
     dry_run: bool = False
 
     def __post_init__(self) -> None:
-        if self.extension is not None:
+        if self.extension is not None and dotted(self.extension) not in MUXER_OF_EXTENSION:
             format_of(self.extension)
         if self.folder and self.folder.exists() and not self.folder.is_dir():
             raise UsageError(f"{self.folder} is a file; -o takes a folder")
 
+    def extension_for(self, source: Path) -> str | None:
+        """A video's format is for videos alone, and a photo's for photos."""
+        extension = self.extension and dotted(self.extension)
+        return extension if (extension in MUXER_OF_EXTENSION) == is_video_name(source) else None
+
     def output_format(self, source: Path, source_format: str) -> str:
-        if self.extension:
-            return format_of(self.extension)
+        if extension := self.extension_for(source):
+            return format_of(extension)
         return "TIFF" if source_format == "RAW" or is_raw_name(source) else source_format
 
 

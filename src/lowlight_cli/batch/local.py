@@ -1,10 +1,13 @@
 """Runs a batch on this machine: threads that each take one file, within a memory budget."""
 
+import os
+import shutil
 import stat
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,15 +20,21 @@ from lowlight_cli.batch.loading import LazyEnhancer
 from lowlight_cli.batch.origins import Origins
 from lowlight_cli.batch.outputs import Outputs
 from lowlight_cli.batch.plan import Plan
-from lowlight_cli.batch.record import Origin, OutputState, digest
+from lowlight_cli.batch.record import Origin, OutputState, digest, digest_of_file
 from lowlight_cli.batch.work import COMPARISON, enhance_file, memory_needed
 from lowlight_cli.cores import usable_cores
 from lowlight_cli.errors import LowlightError, OutputError, PhotoError
 from lowlight_cli.photos.formats import opencv
+from lowlight_cli.photos.names import MUXER_OF_EXTENSION, is_video_name
 from lowlight_cli.photos.reading import codec, read_header
 from lowlight_cli.photos.sidecar import read_sidecar
+from lowlight_cli.video import extra as video
 
 _MB = 1 << 20
+
+Targets = dict[str | None, tuple[Path, Origin]]
+OnFrames = Callable[[Path, int, int], None]
+"""Told a clip, how many of its frames are done, and about how many it has."""
 
 
 def limits(cores: int) -> tuple[int, int]:
@@ -60,7 +69,14 @@ class MemoryBudget:
 
 
 class Batch:
-    def __init__(self, plan: Plan, enhancer: LazyEnhancer, options: Options) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        enhancer: LazyEnhancer,
+        options: Options,
+        on_frames: OnFrames = lambda *_: None,
+    ) -> None:
+        self._on_frames = on_frames
         self._jobs, self._enhancer, self._options = plan.jobs, enhancer, options
         self._origins = Origins(enhancer.settings)
         self._outputs = Outputs(plan, options.overwrite)
@@ -108,12 +124,10 @@ class Batch:
                 raise  # a scene, weights or a device that no file could use
             return failure(job.source, job.output, error, time.perf_counter() - start)
 
-    def _targets(
-        self, job: Job, data: bytes, sidecar: bytes | None, format: str
-    ) -> dict[str | None, tuple[Path, Origin]]:
+    def _targets(self, job: Job, data: bytes, sidecar: bytes | None, format: str) -> Targets:
         """A job's files by companion's label, in the order of writing; None is the photo itself."""
         options, origin = self._options, partial(self._origins.of, digest(data))
-        targets: dict[str | None, tuple[Path, Origin]] = {}
+        targets: Targets = {}
         if options.compare:
             targets[COMPARISON] = job.companion(COMPARISON, ".jpg"), origin(COMPARISON)
         for name in self._enhancer.settings.layer_names if options.layers else ():
@@ -122,10 +136,27 @@ class Batch:
         targets[None] = job.output, origin(*encoding, sidecar=sidecar)
         return targets
 
+    def _outcome_without_work(
+        self, job: Job, targets: Targets
+    ) -> tuple[Outcome | None, list[str | None]]:
+        """The outcome if nothing is to be written now, and else the labels of what is."""
+        # The photo is checked first, so that a conflict names it and not a companion.
+        states = {label: self._outputs.check(*targets[label]) for label in reversed(targets)}
+        due = [label for label in targets if self._outputs.is_due(states[label])]
+        # A new model's companions would not show what an earlier model's result is.
+        if not due or (states[None] == OutputState.EARLIER_MODEL and None not in due):
+            earlier = OutputState.EARLIER_MODEL in states.values()
+            return Outcome(job.source, job.output, "skipped", earlier_model=earlier), []
+        return Outcome(job.source, job.output, "ok") if self._options.dry_run else None, due
+
     def _process(self, job: Job) -> Outcome:
-        options, status = self._options, job.source.stat()
+        status = job.source.stat()
         if not stat.S_ISREG(status.st_mode):
             raise PhotoError("not a regular file; to read a pipe, use 'lowlight enhance -'")
+        return (self._clip if is_video_name(job.source) else self._photo)(job, status)
+
+    def _photo(self, job: Job, status: os.stat_result) -> Outcome:
+        options = self._options
         with job.source.open("rb") as file:
             header = read_header(file, job.source)
         format = options.output_format(job.source, header.format)
@@ -136,23 +167,45 @@ class Batch:
             data = job.source.read_bytes()
             sidecar = None if options.strip_metadata else read_sidecar(job.source)
             targets = self._targets(job, data, sidecar, format)
-            # The photo is checked first, so that a conflict names it and not a companion.
-            states = {label: self._outputs.check(*targets[label]) for label in reversed(targets)}
-            due = [label for label in targets if self._outputs.is_due(states[label])]
-            # A new model's companions would not show what an earlier model's result is.
-            if not due or (states[None] == OutputState.EARLIER_MODEL and None not in due):
-                earlier = OutputState.EARLIER_MODEL in states.values()
-                return Outcome(job.source, job.output, "skipped", earlier_model=earlier)
-            if options.dry_run:
-                return Outcome(job.source, job.output, "ok")
+            outcome, due = self._outcome_without_work(job, targets)
+            if outcome:
+                return outcome
             with self._cores:
                 self._check_stopped()
                 result = enhance_file(data, job.source, self._enhancer.get, options, sidecar)
             for label in due:
                 self._check_stopped()
-                path, origin = targets[label]
-                content = result.companions[label] if label else result.picture
-                self._outputs.write(path, content, origin, status)
+                with self._outputs.writing(*targets[label], status) as written:
+                    written.write(result.companions[label] if label else result.picture)
         return Outcome(
             job.source, job.output, "ok", unchanged=result.unchanged, dropped=result.dropped
+        )
+
+    def _clip(self, job: Job, status: os.stat_result) -> Outcome:
+        options, clips = self._options, video.load("clips")
+        own = clips.muxer_of(job.source)
+        muxer = MUXER_OF_EXTENSION.get(options.extension_for(job.source) or "", own)
+        self._enhancer.start_loading()
+        encoding = muxer, options.quality, options.strip_metadata
+        origin = self._origins.of(digest_of_file(job.source), *encoding)
+        if outcome := self._outcome_without_work(job, {None: (job.output, origin)})[0]:
+            return outcome
+
+        def progress(done: int, total: int) -> None:
+            self._check_stopped()
+            self._on_frames(job.source, done, total)
+
+        with self._budget.holding(sys.maxsize):  # a clip keeps every core busy by itself
+            model, dropped = self._enhancer.get().video_model(), set()
+            unchanged = not clips.is_to_change(job.source, model, progress)
+            with self._outputs.writing(job.output, origin, status) as written:
+                if unchanged and muxer == own and not options.strip_metadata:
+                    with job.source.open("rb") as file:
+                        shutil.copyfileobj(file, written)
+                else:
+                    dropped = clips.write_clip(
+                        job.source, Path(written.name), muxer, model, progress, *encoding[1:]
+                    )
+        return Outcome(
+            job.source, job.output, "ok", unchanged=unchanged, dropped=frozenset(dropped)
         )

@@ -2,10 +2,13 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from lowlight_cli.batch.plan import Plan
-from lowlight_cli.batch.record import Origin, OutputState, Record, digest, is_taken
+from lowlight_cli.batch.record import Origin, OutputState, Record, digest_of_file, is_taken
 from lowlight_cli.errors import OutputError
 from lowlight_cli.store.disk import atomic_write, remove_abandoned
 
@@ -51,12 +54,13 @@ class Outputs:
             return self._overwrite
         return state != OutputState.CURRENT
 
-    def write(self, path: Path, content: bytes, origin: Origin, source: os.stat_result) -> None:
-        """Write a file with its source's modification time, and as private as its source."""
+    @contextmanager
+    def writing(self, path: Path, origin: Origin, source: os.stat_result) -> Iterator[BinaryIO]:
+        """A file that gets its source's modification time, and is as private as its source."""
 
-        def enter() -> None:
+        def enter(written: Path) -> None:
             self.check(path, origin)  # a stranger's file must not get a line
-            self._record(path.parent).add(path.name, digest(content), origin)
+            self._record(path.parent).add(path.name, digest_of_file(written), origin)
             self.check(path, origin)  # another run may have taken the name meanwhile
 
         try:
@@ -64,6 +68,6 @@ class Outputs:
                 self._swept.add(path.parent)
                 remove_abandoned(path.parent)
             with atomic_write(path, like=source, before_naming=enter) as file:
-                file.write(content)
+                yield file
         except OSError as error:
             raise OutputError(f"cannot write {path}: {error.strerror}; try another -o") from error

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lowlight_cli.batch.inputs import OUTPUT_FOLDER, real
 from lowlight_cli.batch.jobs import Job, Options, fitted
-from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, dotted, format_of, is_raw_name
+from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, MUXER_OF_EXTENSION, is_raw_name
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,11 @@ def _identity(path: Path) -> tuple[int, int] | str | None:
 
 def _natural_output(source: Path, mirrored: Path, options: Options) -> Path:
     folder = options.folder / mirrored if options.folder else source.parent / OUTPUT_FOLDER
-    extension = options.extension or ("tif" if is_raw_name(source) else None)
-    if not extension or FORMAT_OF_EXTENSION.get(source.suffix.lower()) == format_of(extension):
+    extension = options.extension_for(source) or (".tif" if is_raw_name(source) else None)
+    kinds = FORMAT_OF_EXTENSION | MUXER_OF_EXTENSION
+    if not extension or kinds.get(source.suffix.lower()) == kinds[extension]:
         return folder / source.name
-    return folder / fitted(source.stem, dotted(extension))
+    return folder / fitted(source.stem, extension)
 
 
 def _alternatives(source: Path, output: Path, rival: Path) -> Iterator[Path]:

@@ -53,8 +53,13 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def file_digest(file: BufferedReader) -> str:
+def _file_digest(file: BufferedReader) -> str:
     return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def digest_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return _file_digest(file)
 
 
 class Record:
@@ -111,7 +116,7 @@ class Record:
         return False
 
     def _lines_for(self, name: str, file: BufferedReader) -> list[Line]:
-        content = file_digest(file)
+        content = _file_digest(file)
         with self._lock:
             return [line for line in self._lines[name] if line.content == content]
 

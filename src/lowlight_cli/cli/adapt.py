@@ -30,16 +30,20 @@ def adapt(
     device: DeviceOption = "auto",
 ) -> None:
     """Learn a camera, or a way of retouching, from a folder of photos."""
-    from lowlight_cli.adaptation.folders import find_sources
+    from lowlight_cli.adaptation import api
     from lowlight_cli.store import scenes
 
-    entry = scenes.claim(scene, overwrite=overwrite)
-    sources = find_sources(folder, reference, like, tell)
     with progress_bar() as bar:
-        bar.add_task("adapting", total=None)
-        from lowlight_cli.adaptation.adapt import adapt as learn
-
-        summary = learn(
-            entry, sources, weights=weights, device=device, overwrite=overwrite, tell=tell
+        task = bar.add_task("Adapting", total=100)
+        summary = api.adapt(
+            folder,
+            scene,
+            reference=reference,
+            like=like,
+            overwrite=overwrite,
+            weights=weights,
+            device=device,
+            tell=tell,
+            advance=lambda share: bar.advance(task, 100 * share),
         )
-    show_scene(entry, summary, as_json)
+    show_scene(scenes.named(scene), summary, as_json)

@@ -28,7 +28,7 @@ def enhance(
         typer.Argument(
             metavar="PATH...",
             readable=False,
-            help="Photos, folders or patterns; '-' reads stdin and writes stdout.",
+            help="Photos, videos, folders or patterns; '-' reads stdin and writes stdout.",
         ),
     ],
     output: Annotated[
@@ -38,6 +38,9 @@ def enhance(
         ),
     ] = None,
     recursive: Annotated[bool, typer.Option("--recursive", "-r", help="Enter subfolders.")] = False,
+    videos: Annotated[
+        bool, typer.Option("--videos", help="Also take the videos in folders.")
+    ] = False,
     scene: SceneOption = None,
     mode: ModeOption = Mode.FAST,
     strength: Annotated[
@@ -53,13 +56,15 @@ def enhance(
     extension: Annotated[
         str | None,
         typer.Option(
-            "--format", metavar="EXT", help="Write jpg, png, tif, webp, avif, bmp or heic."
+            "--format",
+            metavar="EXT",
+            help="Write jpg, png, tif, webp, avif, bmp or heic; mp4, mov or mkv.",
         ),
     ] = None,
     quality: Annotated[
         int | None,
         typer.Option(
-            min=1, max=100, metavar="N", help="For JPEG (default 95), WebP, AVIF and HEIC."
+            min=1, max=100, metavar="N", help="For JPEG (default 95), WebP, AVIF, HEIC and video."
         ),
     ] = None,
     overwrite: Annotated[
@@ -85,7 +90,7 @@ def enhance(
     weights: WeightsOption = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Brighten and denoise photos. Inputs are never changed, and a rerun resumes."""
+    """Brighten and denoise photos and videos. Inputs are never changed, and a rerun resumes."""
     # NumPy and OpenCV each start a BLAS thread a core, which would only spin beside the model.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from lowlight_cli.batch.jobs import Options
@@ -106,4 +111,4 @@ def enhance(
             )
         enhance_stream(enhancer, options, quiet)
     else:
-        enhance_files(paths, recursive, enhancer, options, as_json, quiet)
+        enhance_files(paths, recursive, videos, enhancer, options, as_json, quiet)

@@ -18,8 +18,9 @@ from lowlight_cli.batch.loading import LazyEnhancer
 from lowlight_cli.batch.local import Batch
 from lowlight_cli.batch.plan import plan_outputs
 from lowlight_cli.batch.work import enhance_file
-from lowlight_cli.cli.console import progress_bar, show, show_json, tell
+from lowlight_cli.cli.console import printable, progress_bar, show, show_json, tell
 from lowlight_cli.errors import PhotoError, UsageError
+from lowlight_cli.photos.names import is_video_name
 
 _INTERRUPTED = 130
 
@@ -48,7 +49,9 @@ def _counted(count: int, noun: str) -> str:
 
 def _passed_over(counts: Counter[str]) -> str:
     listed = ", ".join(_counted(count, kind) for kind, count in (+counts).most_common())
-    return f"passed over {listed}" + (" (-r enters subfolders)" if counts["subfolder"] else "")
+    hints = {"subfolder": "-r enters subfolders", "video": "--videos takes videos"}
+    advice = ", ".join(hint for kind, hint in hints.items() if counts[kind])
+    return f"passed over {listed}" + (f" ({advice})" if advice else "")
 
 
 class _Report:
@@ -118,13 +121,14 @@ class _Report:
 def enhance_files(
     paths: list[Path],
     recursive: bool,
+    videos: bool,
     enhancer: LazyEnhancer,
     options: Options,
     as_json: bool,
     quiet: bool,
 ) -> None:
     report = _Report(options.dry_run, as_json, quiet)
-    inputs = find_inputs(paths, recursive, options.folder)
+    inputs = find_inputs(paths, recursive, options.folder, videos)
     if not (inputs.photos or inputs.failures):
         others = f"; {_passed_over(inputs.passed_over)}" if +inputs.passed_over else ""
         raise PhotoError(f"no photos in {', '.join(map(str, paths[:3]))}{others}")
@@ -132,10 +136,19 @@ def enhance_files(
     for job in plan.jobs:
         if job.renamed:
             report.notice(f"{job.source}: another input has its name, so it goes to {job.output}")
-    batch = Batch(plan, enhancer, options)
-    lines_on_screen = (options.dry_run or as_json) and sys.stdout.isatty()
+    if (options.compare or options.layers) and any(is_video_name(it.source) for it in plan.jobs):
+        report.notice("--compare and --layers are for photos; videos get neither")
+    bar = progress_bar(quiet or ((options.dry_run or as_json) and sys.stdout.isatty()))
+    frames = bar.add_task("", visible=False)
+
+    def on_frames(clip: Path, done: int, total: int) -> None:
+        if done == 1:
+            bar.reset(frames, description=f"{printable(clip.name)}, frames")
+        bar.update(frames, completed=done, total=total, visible=done < total)
+
+    batch = Batch(plan, enhancer, options, on_frames)
     try:
-        with _codecs_muted(), progress_bar(quiet or lines_on_screen) as bar:
+        with _codecs_muted(), bar:
             task = bar.add_task("Enhancing", total=len(plan.jobs) + len(inputs.failures))
             for outcome in chain(inputs.failures, batch.run()):
                 for notice in enhancer.notices():

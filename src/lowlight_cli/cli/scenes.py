@@ -40,7 +40,9 @@ def show_scene(entry: scenes.Entry, summary: scenes.Summary, as_json: bool) -> N
     if entry.built_in:
         show("It is built in, and holds no pictures.")
     else:
-        show("The file holds thumbnails of your photos. To share the scene, use 'scenes export'.")
+        show(
+            "The file holds thumbnails and crops of your photos. To share it, use 'scenes export'."
+        )
 
 
 @app.command("list")
@@ -74,7 +76,7 @@ def show_one(name: NameArgument, as_json: JsonOption = False) -> None:
 
 @app.command()
 def remove(name: NameArgument) -> None:
-    """Delete a scene, with its thumbnails and its preview."""
+    """Delete a scene, with its pictures and its preview."""
     tell(f"removed {scenes.remove(name)}")
 
 

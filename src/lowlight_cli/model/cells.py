@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from lowlight_cli.model.geometry import ALIGNMENT, CELL
 
 BRIGHTNESS, COEFFICIENTS = 16, 24
+GRAIN = 0.14  # of the noise, that is left where a photo is lifted
+STRONGEST_GRAIN = 2.5 / 255  # of a coefficient, which is about 1.4 levels in its pixels
 
 
 def _patterns() -> Tensor:
@@ -43,6 +45,13 @@ class CellTransform(nn.Module):
         with torch.autocast(cells.device.type, enabled=False):
             change = F.conv2d(after - before * keep, self.patterns.T[:, :, None, None])
         return cells * keep[:, 0, :, :, None] + change.permute(0, 2, 3, 1)
+
+
+def with_grain(noisy: Tensor, clean: Tensor, share: Tensor) -> Tensor:
+    """With a little of the fine grey noise back: hidden texture looks like grain, not wax."""
+    index = torch.arange(COEFFICIENTS, device=noisy.device)[:, None, None]
+    most = STRONGEST_GRAIN * ((index > 0) & (index < BRIGHTNESS))
+    return clean + (share * (noisy - clean)).minimum(most).maximum(-most)
 
 
 def correctable(coefficients: Tensor) -> Tensor:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, correctable
+from lowlight_cli.model.cells import COEFFICIENTS, GRAIN, CellTransform, correctable, with_grain
 from lowlight_cli.model.hourglass import Hints, Hourglass
 
 
@@ -15,11 +16,14 @@ class DenoiserConfig:
 
 
 class Denoiser(nn.Module):
+    grain: Tensor
+
     def __init__(self, config: DenoiserConfig) -> None:
         super().__init__()
         self.config = config
         self.noise = Hourglass(COEFFICIENTS, config.widths, config.depths)
         self.transform = CellTransform()
+        self.register_buffer("grain", torch.full((1,), GRAIN))
 
     def forward(self, reflectance: Tensor, hints: Hints, stages: bool = False) -> dict[str, Tensor]:
         """Eq. 9: the reflectance without its estimated noise, under the key "restored".
@@ -28,5 +32,5 @@ class Denoiser(nn.Module):
         """
         noisy = self.transform(reflectance)
         change, keep = self.noise(noisy, hints)
-        clean = change * correctable(noisy) + noisy
+        clean = with_grain(noisy, change * correctable(noisy) + noisy, self.grain * hints.grain)
         return {"restored": self.transform.inverse(reflectance, noisy, clean, keep)}

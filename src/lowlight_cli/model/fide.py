@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import COEFFICIENTS, CellTransform, correctable
+from lowlight_cli.model.cells import COEFFICIENTS, GRAIN, CellTransform, correctable, with_grain
 from lowlight_cli.model.hourglass import Hints, Hourglass, Pointwise
 
 CONTEXT_POOL = 4  # ACE attends between cells of 4 x 4 features, which are 16 x 16 pixels
@@ -128,6 +128,8 @@ class Stage(nn.Module):
 
 
 class Fide(nn.Module):
+    grain: Tensor
+
     def __init__(self, config: FideConfig) -> None:
         super().__init__()
         self.config = config
@@ -137,6 +139,7 @@ class Fide(nn.Module):
         self.ratio = nn.Parameter(torch.ones(()))
         self.detail = Stage(config, first=False) if config.two_stages else None
         self.transform = CellTransform()
+        self.register_buffer("grain", torch.full((1,), GRAIN))
 
     def forward(self, reflectance: Tensor, hints: Hints, stages: bool = False) -> dict[str, Tensor]:
         """The result under the key "restored", and with `stages` the other pictures of Fig. 4.
@@ -156,4 +159,6 @@ class Fide(nn.Module):
             both = torch.cat([amplified, noisy - amplified], 1)
             detail, regained = self.detail(both, hints, self.ace)
             found["restored"] = detail * allowed + amplified, kept + regained * (1 - kept)  # Eq. 2
+        clean, keep = found["restored"]
+        found["restored"] = with_grain(noisy, clean, self.grain * hints.grain), keep
         return {name: self.transform.inverse(reflectance, noisy, *it) for name, it in found.items()}

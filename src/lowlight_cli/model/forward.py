@@ -27,7 +27,11 @@ def expose(
     illumination: Illumination, thumbnail: Tensor, frame: Tensor, scale: Tensor
 ) -> tuple[Tone[Tensor], Tensor]:
     """A photo's tone, and the bilateral grid of its regions. Only `frame` includes its border."""
-    return illumination(thumbnail, scale), bilateral_grid(frame * scale)
+    return illumination(thumbnail, scale), regions(frame, scale)
+
+
+def regions(frame: Tensor, scale: Tensor) -> Tensor:
+    return bilateral_grid(frame * scale)
 
 
 def deband(picture: Tensor, smooth: Tensor, at: Positions) -> Tensor:
@@ -94,9 +98,10 @@ def restore_cells(
     noise: Tensor,
     amount: Tensor | float,
     stages: bool = False,
+    grain: bool = True,
 ) -> dict[str, Tensor]:
     """`restore` up to an amount of 1, on cells and one ratio for each: see `model.cells`."""
-    found = restorer(cells, Hints.of(ratios, noise), stages=stages)
+    found = restorer(cells, Hints.of(ratios, noise, grain), stages=stages)
     return found | {"restored": cells + amount * (found["restored"] - cells)}
 
 

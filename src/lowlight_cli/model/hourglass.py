@@ -19,11 +19,15 @@ class Hints(NamedTuple):
 
     gain: Tensor  # N, 1, H, W: one value for each cell
     noise: Tensor  # N, NOISE_BANDS
+    grain: Tensor  # N, 1, H, W, and no logarithm: from 0 to 1, how far to leave grain
 
     @classmethod
-    def of(cls, ratios: Tensor, noise: Tensor) -> "Hints":
+    def of(cls, ratios: Tensor, noise: Tensor, grain: bool = False) -> "Hints":
         """From the ratio that the division gave each cell, and the noise measured before it."""
-        return cls((ratios.log() - 1.5) / 2, (noise * (255 / 2) + 0.15).log() / 2)
+        lift = ratios.log()
+        return cls(
+            (lift - 1.5) / 2, (noise * (255 / 2) + 0.15).log() / 2, float(grain) * lift.clamp(0, 1)
+        )
 
     def halved(self) -> "Hints":
         return self._replace(gain=F.avg_pool2d(self.gain, 2))

@@ -21,6 +21,7 @@ VIDEO_EXTENSIONS = frozenset({
     ".3gp", ".asf", ".avi", ".lrv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg",
     ".mts", ".webm", ".wmv",
 })  # fmt: skip
+MUXER_OF_EXTENSION = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}  # that --format can ask for
 UNSUPPORTED_EXTENSIONS = frozenset({".exr", ".gif", ".jp2", ".jxl", ".psd", ".tga", ".x3f"})
 
 
@@ -31,7 +32,10 @@ def dotted(extension: str) -> str:
 def format_of(extension: str) -> str:
     """The format to write for an extension, with or without its dot."""
     if dotted(extension) not in FORMAT_OF_EXTENSION:
-        raise UsageError(f"cannot write '{extension}'; use jpg, png, tif, webp, avif, bmp or heic")
+        raise UsageError(
+            f"cannot write '{extension}'; use jpg, png, tif, webp, avif, bmp or heic,"
+            " or for videos mp4, mov or mkv"
+        )
     return FORMAT_OF_EXTENSION[dotted(extension)]
 
 
@@ -43,6 +47,10 @@ def is_hidden(path: Path) -> bool:
 
 def is_raw_name(path: Path) -> bool:
     return path.suffix.lower() in RAW_EXTENSIONS
+
+
+def is_video_name(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_EXTENSIONS
 
 
 def is_photo_name(path: Path) -> bool:

@@ -17,6 +17,11 @@ def read_rgb(path: Path, *, at_least: int | None = None) -> np.ndarray:
 
     With `at_least`, a JPEG may come reduced, its shorter side no less than that.
     """
+    return upright(*read_as_stored(path, at_least=at_least))
+
+
+def read_as_stored(path: Path, *, at_least: int | None = None) -> tuple[np.ndarray, int]:
+    """The same with its rows as the sensor had them, and the orientation to show it in."""
     try:
         photo = decode(path.read_bytes(), path, at_least)
     except OSError as error:
@@ -25,7 +30,7 @@ def read_rgb(path: Path, *, at_least: int | None = None) -> np.ndarray:
         raise PhotoError(f"{path}: {NO_MEMORY}") from error
     except PhotoError as error:
         raise PhotoError(f"{path}: {error}") from error
-    return upright(model_view(photo), photo.orientation)
+    return model_view(photo), photo.orientation
 
 
 def encode_rgb(pixels: np.ndarray, extension: str, quality: int | None = None) -> bytes:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.tone import TO_YCC, Tone
 from lowlight_cli.runtime.banding import smooth_areas
+from lowlight_cli.runtime.flat_field import flattened, with_flat_field
 from lowlight_cli.runtime.inspection import (
     data_scale,
     has_8_bit_steps,
@@ -20,6 +22,7 @@ from lowlight_cli.runtime.pixels import averaged, ramp
 from lowlight_cli.runtime.tiles import Window
 from lowlight_cli.runtime.treatment import Treatment, mix_tones, neutral_tone
 from lowlight_cli.settings import Settings
+from lowlight_cli.store.scenes import NO_FAULTS, CameraProfile
 
 # Mean log gains: below the first a photo is left as it is, and from the second on fully treated.
 LEFT_ALONE, FULLY_TREATED = 0.05, 0.15
@@ -36,18 +39,22 @@ Expose = Callable[[np.ndarray, np.ndarray, float], tuple[Tone[np.ndarray], np.nd
 """A runtime's `forward.expose`."""
 
 
-def analyse(pixels: np.ndarray, expose: Expose, settings: Settings) -> Treatment:
+def analyse(
+    pixels: np.ndarray, expose: Expose, settings: Settings, camera: CameraProfile = NO_FAULTS
+) -> Treatment:
     whole = averaged(pixels, THUMBNAIL)
     window = inside_border(pixels.shape, whole)
     inside = pixels[window] if window else pixels
     thumbnail = averaged(inside, THUMBNAIL) if window else whole
-    tone, grid = expose(thumbnail, whole, data_scale(inside, thumbnail))
+    if np.array_equal(thumbnail[:, 0], thumbnail[:, 1]):  # grey stays grey
+        camera = replace(camera, cast=NO_FAULTS.cast)
+    tone, grid = expose(flattened(thumbnail, camera), whole, data_scale(inside, thumbnail))
     if window:
         tone = tone._replace(gain=_placed(tone.gain, window, pixels.shape))
     if wraps_around(pixels):
         tone, grid = tone._replace(gain=_joined(tone.gain)), _joined(grid)
     tone = tone._replace(gain=tone.gain ** _has_shadows_to_lift(thumbnail, tone))
-    tone, need = _as_asked(tone, settings)
+    tone, need = _as_asked(with_flat_field(tone, camera), settings)
     for_light = ramp(need, LEFT_ALONE, FULLY_TREATED)
 
     blocks = sample_blocks(inside)
@@ -67,7 +74,8 @@ def analyse(pixels: np.ndarray, expose: Expose, settings: Settings) -> Treatment
     smooth = smooth_areas(pixels) if may_band and has_8_bit_steps(pixels) else None
     if smooth is not None:
         smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)
-    return Treatment(tone, grid, noise, denoise, blend * min(1, settings.strength), smooth)
+    blend, row_noise = blend * min(1, settings.strength), camera.row_noise * bool(settings.denoise)
+    return Treatment(tone, grid, noise, denoise, blend, smooth, row_noise)
 
 
 def _has_shadows_to_lift(thumbnail: np.ndarray, tone: Tone[np.ndarray]) -> float:

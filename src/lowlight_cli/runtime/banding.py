@@ -50,6 +50,7 @@ def smooth_areas(pixels: np.ndarray) -> np.ndarray | None:
     same_hue = wide[..., 1:] * (luma[..., None] + 1) / (wide[..., :1] + 1)
     difference = same_hue - guided[..., 1:]
     is_near = _ramp(np.abs(difference).max(2, keepdims=True), (2, 1))
+    is_near *= _ramp(np.abs(np.log((luma + 1) / (wide[..., 0] + 1))), (0.25, 0.1))[..., None]
     chroma = guided[..., 1:] + is_near * difference.clip(-0.6, 0.6)
     found = np.dstack([luma / 255, chroma / 255, cv2.blur(trust, (3, 3))])
     return np.ascontiguousarray(found.transpose(2, 0, 1)[None])

@@ -14,7 +14,9 @@ from lowlight_cli.cores import usable_cores
 from lowlight_cli.model.geometry import HALO
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.compiled import Compiled, covers
+from lowlight_cli.runtime.graph import Graph
 from lowlight_cli.runtime.pixels import in_range
+from lowlight_cli.runtime.stripes import row_offsets, without_offsets
 from lowlight_cli.runtime.tiles import RESULT, Tile, cut_tiles
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode
@@ -41,7 +43,7 @@ class Engine:
         self._tell = tell
         self.workers = min(usable_cores(), MOST_WORKERS)
         self._compiled = Compiled(weights, mode) if covers(weights, mode) else None
-        self._lock = threading.Lock()
+        self._regions, self._lock = Graph("regions", {}), threading.Lock()
         # Workers that each take a tile beat one pass on all cores. Torch gets a single thread:
         # it has its own on a CPU, which a caller's thread may have lost in a fork, and cuDNN plans
         # each convolution anew for every thread.
@@ -70,14 +72,27 @@ class Engine:
             return self._compiled.expose(thumbnail, frame, scale)
         return self._torch_thread.submit(self._eager.expose, thumbnail, frame, scale).result()
 
+    def regions(self, frame: np.ndarray, scale: float) -> np.ndarray:
+        """The second part of `expose` alone. It takes no weights."""
+        with self._regions.borrowed() as regions:
+            return regions(frame=frame, data_scale=scale)["grid"].copy()
+
     def render(self, pixels: np.ndarray, treatment: Treatment, targets: Targets) -> None:
         """Write each named picture into its array, which may be `pixels` itself."""
         running: deque[Future[None]] = deque()
+        offsets = row_offsets(pixels, treatment.row_noise) if treatment.row_noise else None
+
+        def render_tile(tile: Tile) -> None:
+            if offsets is not None:
+                rows = (tile.rows * len(pixels)).astype(int)
+                tile = replace(tile, pixels=without_offsets(tile.pixels, offsets[rows]))
+            self._render_tile(tile, treatment, targets)
+
         try:
             for tile in cut_tiles(Tile.whole(pixels), self.side, self._halo):
                 if len(running) > 2 * self.workers:
                     running.popleft().result()
-                running.append(self._pool.submit(self._render_tile, tile, treatment, targets))
+                running.append(self._pool.submit(render_tile, tile))
             while running:
                 running.popleft().result()
         finally:

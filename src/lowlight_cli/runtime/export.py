@@ -128,6 +128,8 @@ def main() -> None:
 
     inputs = {"thumbnail": thumbnail, "frame": thumbnail.clone(), "data_scale": torch.tensor(1.0)}
     _export("expose", _Stage(_expose, model.illumination), inputs, [*tone, "grid"], {})
+    inputs = {"frame": thumbnail, "data_scale": torch.tensor(1.0)}
+    _export("regions", _Stage(forward.regions), inputs, ["grid"], {})
     inputs = {"planes": torch.rand(1, 3, 1, CHUNK * CELL**2), "white": scalars["white"]}
     inputs |= {"grid": grid, "rows": torch.rand(CHUNK, CELL)}
     inputs |= {"columns": torch.rand(CHUNK, CELL), **tone}

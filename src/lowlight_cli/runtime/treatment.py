@@ -16,6 +16,7 @@ class Treatment:
     denoise: float  # 0: none; 1: the restorer's result; 2: smoothed beyond it
     blend: float  # 0: the input; 1: the enhanced photo
     smooth: np.ndarray | None = None  # the areas to take bands off: see `runtime.banding`
+    row_noise: float = 0  # its deviation in 8-bit levels: see `runtime.stripes`
 
     def mix(self, other: "Treatment", share: float) -> "Treatment":
         """The treatment `share` of the way to another, from 0 to 1."""
@@ -30,6 +31,7 @@ class Treatment:
             rest * self.denoise + share * other.denoise,
             rest * self.blend + share * other.blend,
             (self if share <= 0.5 else other).smooth,  # the colours of two frames do not average
+            rest * self.row_noise + share * other.row_noise,
         )
 
 

@@ -31,7 +31,7 @@ def atomic_write(
     private: bool = False,
     replace: bool = True,
     like: os.stat_result | None = None,
-    before_naming: Callable[[], object] = lambda: None,
+    before_naming: Callable[[Path], object] = lambda _: None,
 ) -> Iterator[BinaryIO]:
     """Open a file that takes its final name only once it is complete and on the disk.
 
@@ -50,7 +50,7 @@ def atomic_write(
         if like:
             with suppress(OSError):  # some network and exFAT mounts refuse
                 os.utime(partial, ns=(like.st_atime_ns, like.st_mtime_ns))
-        before_naming()
+        before_naming(partial)
         if not replace:
             path.touch(mode, exist_ok=False)
         partial.replace(path)

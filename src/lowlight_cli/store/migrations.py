@@ -43,6 +43,8 @@ def migrate_weights(arrays: Arrays, details: dict[str, Any]) -> tuple[Arrays, di
             arrays |= _idle_gate(arrays, "2.0", "2.1") | _idle_gate(arrays, "1.0", "1.1")
             architecture["restorers"]["fast"] = _DENOISER_1 | {"depths": [0, 2, 2, 1, 1]}
         arrays |= _unheeded_hints(arrays)
+        for mode in architecture["restorers"]:
+            arrays[f"restorers.{mode}.grain"] = np.zeros(1, np.float32)
     if set(architecture) != {"illumination", "restorers"}:
         raise ValueError(f"its parts are {', '.join(architecture)}")
     return arrays, architecture

@@ -8,7 +8,7 @@ import re
 import shutil
 import unicodedata
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +35,24 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
+class CameraProfile:
+    """Faults that many photos of a camera show, and that are taken off before the networks."""
+
+    falloff: float = 0  # the logarithm of the centre's brightness over the corners'
+    row_noise: float = 0  # the deviation of whole rows, in 8-bit levels
+    cast: tuple[float, ...] = (0, 0, 0)  # the logarithms of red, green and blue, over neutral
+
+    @classmethod
+    def from_json(cls, stated: dict[str, Any]) -> "CameraProfile":
+        falloff, row_noise = (float(stated.get(key, 0)) for key in ("falloff", "row_noise"))
+        red, green, blue = map(float, stated.get("cast", (0, 0, 0)))
+        return cls(falloff, row_noise, (red, green, blue))
+
+
+NO_FAULTS = CameraProfile()
+
+
+@dataclass(frozen=True)
 class Summary:
     """A scene file's header."""
 
@@ -48,6 +66,10 @@ class Summary:
     black_levels: list[float]  # red, green and blue, on the 8-bit scale
     noise_levels: float
     findings: list[str]
+    camera: CameraProfile = NO_FAULTS
+    # For each mode, the fingerprint of the restorer that tuning started from, and its gain in dB.
+    restorers: dict[str, str] = field(default_factory=dict)
+    noise_gain_db: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,6 +78,7 @@ class Scene:
     head: dict[str, "ndarray"]
     camera_black: "ndarray"
     evidence: dict[str, "ndarray"]  # the pictures that it was fitted on; a built-in scene has none
+    restorers: dict[str, "ndarray"] = field(default_factory=dict)  # of the modes that gained
 
 
 @dataclass(frozen=True)
@@ -190,6 +213,7 @@ def write(path: Path, scene: Scene, *, private: bool = True, replace: bool = Tru
     tensors = {"camera_black": scene.camera_black}
     tensors |= {f"head.{name}": value for name, value in scene.head.items()}
     tensors |= {f"evidence.{name}": value for name, value in scene.evidence.items()}
+    tensors |= {f"restorers.{name}": value for name, value in scene.restorers.items()}
     write_file(path, "scene", tensors, asdict(scene.summary), private=private, replace=replace)
 
 
@@ -201,9 +225,9 @@ def read(path: Path) -> Scene:
     tensors, details = read_file(path, "scene")
     try:
         tensors = migrate_scene(tensors, details)
-        head, evidence = under("head.", tensors), under("evidence.", tensors)
-        return Scene(_summary(details), head, tensors["camera_black"], evidence)
-    except (KeyError, ValueError) as error:
+        head, evidence, tuned = (under(it, tensors) for it in ("head.", "evidence.", "restorers."))
+        return Scene(_summary(details), head, tensors["camera_black"], evidence, tuned)
+    except (KeyError, TypeError, ValueError) as error:
         raise _damaged(path, error) from error
 
 
@@ -213,13 +237,14 @@ def read_summary(path: Path) -> Summary:
 
     try:
         return _summary(read_header(path, "scene"))
-    except (OSError, KeyError, ValueError) as error:
+    except (OSError, KeyError, TypeError, ValueError) as error:
         raise _damaged(path, error) from error
 
 
 def _summary(details: dict[str, Any]) -> Summary:
-    known = {field.name: details[field.name] for field in fields(Summary)}
+    known = {it.name: details[it.name] for it in fields(Summary) if it.name in details}
     known["method"] = Kind(known["method"])
+    known["camera"] = CameraProfile.from_json(known.get("camera", {}))
     return Summary(**known)
 
 

@@ -10,18 +10,24 @@ from lowlight_cli.errors import WeightsError
 from lowlight_cli.store.container import Arrays, fingerprint_of, read_file, under, write_file
 from lowlight_cli.store.disk import shipped
 from lowlight_cli.store.migrations import migrate_weights
+from lowlight_cli.store.scenes import CameraProfile
 
 ILLUMINATION, HEAD = "illumination.", "illumination.head."  # the starts of their arrays' names
 
 
-@dataclass(frozen=True)
+@dataclass
 class StoredWeights:
     path: Path
     arrays: Arrays  # by their names in `Model`
     architecture: dict[str, Any]
-    # Both are of the arrays as the file holds them, so a migration changes neither.
+    # These two are of the arrays as the file holds them, so a migration changes neither.
     fingerprint: str
     base: str  # the illumination network's fingerprint, by which a scene knows its weights
+    camera: CameraProfile
+
+    def restorer_fingerprints(self) -> dict[str, str]:
+        modes = self.architecture["restorers"]
+        return {mode: fingerprint_of(under(f"restorers.{mode}.", self.arrays)) for mode in modes}
 
 
 def read_weights(path: Path | None = None) -> StoredWeights:
@@ -33,9 +39,10 @@ def read_weights(path: Path | None = None) -> StoredWeights:
     fingerprints = fingerprint_of(arrays), fingerprint_of(under(ILLUMINATION, arrays))
     try:
         arrays, architecture = migrate_weights(arrays, details)
+        camera = CameraProfile.from_json(details.get("camera", {}))
     except (KeyError, TypeError, ValueError) as error:
         raise WeightsError(f"{path} does not match its architecture ({error})") from error
-    return StoredWeights(path, arrays, architecture, *fingerprints)
+    return StoredWeights(path, arrays, architecture, *fingerprints, camera)
 
 
 def write_weights(path: Path, arrays: Arrays, architecture: dict[str, Any], **notes: Any) -> None:

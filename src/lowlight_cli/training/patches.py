@@ -58,11 +58,14 @@ def _glow(picture: Tensor) -> Tensor:
     return F.interpolate(seen - F.avg_pool2d(picture, 8), scale_factor=8)
 
 
-def _plausible_tone(dark: Tensor, wanted: Tensor, black: Tensor) -> Tone[Tensor]:
+def gain_for(dark: Tensor, wanted: Tensor, black: Tensor) -> Tensor:
+    return gain_to_reach(luma(dark[..., ::8, ::8] - black).clamp(min=0), wanted, MAX_GAIN)
+
+
+def plausible_tone(gain: Tensor, black: Tensor) -> Tone[Tensor]:
     """A tone such as any head might choose, so that one restorer serves them all."""
-    random = BatchRandom.like(dark)
+    random = BatchRandom.like(gain)
     sparing = random.chance(0.3) * random.uniform(0.2, 1)
-    gain = gain_to_reach(luma(dark[..., ::8, ::8] - black).clamp(min=0), wanted, MAX_GAIN)
     lift = lift_of(gain)
     return gain_only(gain)._replace(
         black=(lift * black).expand(-1, 3, 1, 1),
@@ -98,7 +101,13 @@ def real_patches(shots: Shots, count: int) -> Patches:
     dimming = torch.where(dims, random.log_uniform(0.1, 0.8), 1)
     dark = (255 * dark * dimming).round() / 255
     black = random.uniform(0, 1) * (0.2 * mean * dimming).clamp(max=0.004)
-    tone = _plausible_tone(dark, wanted * random.normal(0.15).exp(), black)
+    return against_reference(dark, reference, black)
+
+
+def against_reference(dark: Tensor, reference: Tensor, black: Tensor) -> Patches:
+    """From dark patches and well-exposed ones of the same view."""
+    wanted = mean_luma(reference) * BatchRandom.like(dark).normal(0.15).exp()
+    tone = plausible_tone(gain_for(dark, wanted, black), black)
     ((reflectance, ratio),) = _divided(tone, dark)
     matched = match_exposure(reference, reflectance).clamp(0, 1)
     return Patches(reflectance, ratio[:, 1:2], _measured_noise(dark), matched)
@@ -144,7 +153,12 @@ def simulated_patches(shots: Shots, count: int) -> Patches:
         clean, replace(camera, black=black), wanted / gain + 1e-4, noise / gain
     )
     black = black.clamp(min=0) * random.uniform(0.7, 1.1)
-    tone = _plausible_tone(exact, torch.where(gain > 1, wanted, 0), black)
+    tone = plausible_tone(gain_for(exact, torch.where(gain > 1, wanted, 0), black), black)
+    return against_exact(dark, exact, tone)
+
+
+def against_exact(dark: Tensor, exact: Tensor, tone: Tone[Tensor]) -> Patches:
+    """From patches, and the same without their noise."""
     (reflectance, ratio), (target, _) = _divided(tone, dark, exact)
     # Noise shifts a picture's mean, by an amount that differs from camera to camera. A restorer
     # that guesses freely changes brightness and colour, so its target stays between the mean of
@@ -153,7 +167,7 @@ def simulated_patches(shots: Shots, count: int) -> Patches:
     least, most = (match_exposure(target, (reflectance + it).clamp(0, 1)) for it in (0, glow))
     target = target.minimum(most).maximum(least)
     # A whole photo has flatter blocks than a patch has, which show the noise alone.
-    flat = torch.where(random.chance(0.6), dark - exact + mean_luma(exact), dark)
+    flat = torch.where(BatchRandom.like(dark).chance(0.6), dark - exact + mean_luma(exact), dark)
     return Patches(reflectance, ratio[:, 1:2], _measured_noise(flat), target.clamp(0, 1))
 
 

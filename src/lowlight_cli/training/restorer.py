@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import first_green, to_cells, to_picture
+from lowlight_cli.model.cells import GRAIN, first_green, to_cells, to_picture
 from lowlight_cli.model.fide import Fide
 from lowlight_cli.model.forward import restore, restore_cells
 from lowlight_cli.model.network import Restorer
@@ -30,6 +30,29 @@ def _held_out(corpus: Corpus) -> dict[str, list[Patches]]:
     }
 
 
+def restorer_loss(
+    restorer: Restorer,
+    some: Patches,
+    vgg: nn.Module | None = None,
+    low_frequency_target: bool = True,
+) -> Tensor:
+    device = some.wanted.device
+    has_bfloat16 = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    reduced = partial(torch.autocast, device.type, torch.bfloat16, has_bfloat16, False)
+    cells, ratios = to_cells(some.reflectance), first_green(some.ratio)
+    with reduced():
+        found = restore_cells(restorer, cells, ratios, some.noise, 1, stages=True, grain=False)
+    loss = losses.restoration_loss(found["restored"], to_cells(some.wanted))
+    if isinstance(restorer, Fide):  # Eq. 5's first term
+        content = low_frequencies(some.wanted) if low_frequency_target else some.wanted
+        loss = loss + 0.1 * losses.distance(found["content"], to_cells(content))
+    if vgg is not None:
+        with reduced():
+            restored = to_picture(found["restored"])
+            loss = loss + 0.03 * losses.perceptual_loss(vgg, restored, some.wanted)
+    return loss
+
+
 def restorer_phases(
     restorer: Restorer,
     corpus: Corpus,
@@ -40,26 +63,15 @@ def restorer_phases(
 ) -> list[Phase]:
     """With `vgg`, a short last phase adds FIDE's perceptual term."""
     parameters, device = list(restorer.parameters()), held_out.clean.crops.device
+    restorer.grain.fill_(GRAIN)
     validate = phase.validator(partial(_held_out, held_out), device)
-    has_bfloat16 = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
-    reduced = partial(torch.autocast, device.type, torch.bfloat16, has_bfloat16, False)
 
     def score(some: Patches) -> Tensor:
         restored = restore(restorer, some.reflectance, some.ratio, some.noise)["restored"]
         return losses.psnr(restored, some.wanted)
 
     def gradients(vgg: nn.Module | None, some: Patches) -> Sequence[Tensor]:
-        cells, ratios = to_cells(some.reflectance), first_green(some.ratio)
-        with reduced():
-            found = restore_cells(restorer, cells, ratios, some.noise, 1, stages=True)
-        loss = losses.restoration_loss(found["restored"], to_cells(some.wanted))
-        if isinstance(restorer, Fide):  # Eq. 5's first term
-            content = low_frequencies(some.wanted) if low_frequency_target else some.wanted
-            loss = loss + 0.1 * losses.distance(found["content"], to_cells(content))
-        if vgg is not None:
-            with reduced():
-                restored = to_picture(found["restored"])
-                loss = loss + 0.03 * losses.perceptual_loss(vgg, restored, some.wanted)
+        loss = restorer_loss(restorer, some, vgg, low_frequency_target)
         return torch.autograd.grad(loss, parameters)
 
     def with_loss(name: str, share: float, rate: float, vgg: nn.Module | None) -> Phase:

@@ -28,7 +28,8 @@ class Soap:
     `state` holds all that a resumed run needs, the parameters among it.
     """
 
-    def __init__(self, parameters: list[nn.Parameter]) -> None:
+    def __init__(self, parameters: list[nn.Parameter], weight_decay: float = WEIGHT_DECAY) -> None:
+        self._weight_decay = weight_decay
         self.rate, self.count = (parameters[0].new_zeros(()) for _ in range(2))
         self.weights = [_Weight(parameter.detach().squeeze()) for parameter in parameters]
 
@@ -44,7 +45,7 @@ class Soap:
         unbiased = (1 - SQUARES**self.count).sqrt() / (1 - MOMENTUM**self.count)
         for weight, gradient in zip(self.weights, gradients, strict=True):
             direction = weight.direction(gradient.squeeze(), unbiased)
-            weight.values -= self.rate * direction.add(weight.values, alpha=WEIGHT_DECAY)
+            weight.values -= self.rate * direction.add(weight.values, alpha=self._weight_decay)
 
     def update_eigenbasis(self, steps: int) -> None:
         """Follow the principal axes, if that is due after this many steps."""

@@ -1,0 +1,127 @@
+"""A camera's own examples for the restorers: from references, from bursts, or from flat areas."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lowlight_cli.adaptation import content
+from lowlight_cli.adaptation.evidence import Evidence, detrended
+from lowlight_cli.model.pictures import is_grey, luma, mean_luma
+from lowlight_cli.simulation.random import BatchRandom
+from lowlight_cli.training.patches import Patches, against_exact, against_reference, plausible_tone
+from lowlight_cli.training.phase import joined
+from lowlight_cli.training.sampling import pick
+
+HELD_OUT = (
+    0.25  # of the crops: the last ones, which are of other photos or another part of the view
+)
+FEWEST_CROPS, FEWEST_PATCHES = 12, 12
+VALIDATION = 48
+LAID_ON = 0.6  # of the examples beside real ones, so that detail which those lack is not forgotten
+UNEVEN = 1.25  # the strongest quarter of a patch over its weakest; beyond it, that is texture
+
+
+@dataclass(frozen=True)
+class Lesson:
+    training: Patches
+    validation: Patches
+    detail: Patches  # fine detail that training never saw, under the camera's noise
+    is_real: bool  # whether the validation's targets are real pictures
+
+
+def _split(items: Tensor) -> tuple[Tensor, Tensor]:
+    count = round(len(items) * HELD_OUT)
+    return items[:-count], items[-count:]
+
+
+def _pure_noise(patches: Tensor) -> Tensor:
+    """Those of the flat patches that are alike all over, and no coarser than most."""
+    noise = detrended(patches)
+    quarters = F.adaptive_avg_pool2d(F.avg_pool2d(noise, 2).square().mean(1, True), 2).flatten(1)
+    unevenness = (quarters.amax(1) / (quarters.amin(1) + 1e-12)).sqrt()
+    coarseness = F.avg_pool2d(noise, 4).std((1, 2, 3)) / (noise.std((1, 2, 3)) + 1e-9)
+    is_even = unevenness <= unevenness.quantile(0.3).clamp(min=UNEVEN)
+    return patches[is_even & (coarseness <= 1.2 * coarseness.median()) & (quarters.amin(1) > 0)]
+
+
+def _noise_crops(patches: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Noise, and the colour that it was found on. Each is four patches of about one strength."""
+    patches = patches[detrended(patches).std((1, 2, 3)).argsort(stable=True)]
+    first = torch.randint(len(patches), (count, 1))
+    chosen = patches[
+        (first + torch.randint(-3, 4, (count, 4))).clamp(0, len(patches) - 1).flatten()
+    ]
+    noise = detrended(chosen)
+    noise = torch.where(BatchRandom.like(noise).chance(0.5), noise.flip(2, 3), noise)
+    rows = [torch.cat(row.unbind(1), 3) for row in noise.unflatten(0, (count, 2, 2)).unbind(1)]
+    return torch.cat(rows, 2), patches[first[:, 0]].mean((2, 3), keepdim=True)
+
+
+class Examples:
+    """`gains` are what the scene's head gives its photos, and `black` is its black level."""
+
+    def __init__(self, gains: Tensor, black: Tensor) -> None:
+        self._gains, self._black = gains, black
+
+    def _exact(self, dark: Tensor, exact: Tensor) -> Patches:
+        gain = pick(self._gains, len(dark)) * BatchRandom.like(dark).normal(0.25).exp()
+        return against_exact(dark, exact, plausible_tone(gain.clamp(min=1), self._blacks(dark)))
+
+    def _blacks(self, dark: Tensor) -> Tensor:
+        return luma(self._black).minimum(0.8 * mean_luma(dark))
+
+    def real(self, crops: Tensor, count: int, is_paired: bool) -> Patches:
+        crops = crops[torch.arange(count) % len(crops)]
+        dark, other = crops.split(3, 1)
+        if is_paired:
+            return against_reference(dark, other, self._blacks(dark))
+        return self._exact(dark, other)
+
+    def laid_on(self, clean: Tensor, noise: Tensor, level: Tensor) -> Patches:
+        """Noise on clean crops of about the level that it was found on."""
+        random, black = BatchRandom.like(clean), self._blacks(level)
+        light = (
+            clean * random.log_uniform(0.6, 2.2) * ((level / luma(level).clamp(min=1e-4)) ** 0.5)
+        )
+        light = torch.where(is_grey(level), luma(light), light)
+        exact = (black + (luma(level) - black) * light).clamp(0, 1)
+        strength = random.normal(0.12).exp() * (luma(light) + 0.3) ** random.uniform(0, 0.35)
+        return self._exact((255 * (exact + strength * noise)).round().clamp(0, 255) / 255, exact)
+
+
+def lesson(evidence: Evidence, gains: Tensor, black: Tensor, count: int) -> Lesson | None:
+    """About `count` examples. None if the photos are too few or too small to show their noise."""
+    examples, flat = Examples(gains, black), _pure_noise(evidence.noise)
+    drawn = content.drawings(24, seed=0)
+    photos = content.from_thumbnails((evidence.photos - black).clamp(min=0))
+
+    def laid_on(patches: Tensor, count: int, *sources: Tensor) -> Patches:
+        clean = [
+            content.clean_crops(it, count // len(sources), fading=it is not photos)
+            for it in sources
+        ]
+        return examples.laid_on(torch.cat(clean), *_noise_crops(patches, sum(map(len, clean))))
+
+    unseen = content.drawings(6, seed=1)
+    for crops, is_paired in ((evidence.paired_crops, True), (evidence.burst_crops, False)):
+        if crops is not None and len(crops) >= FEWEST_CROPS and len(flat):
+            training, held_out = _split(crops)
+            size = max(len(training), min(count, 3 * len(training)))
+            real = examples.real(training, size, is_paired)
+            more = laid_on(flat, max(2, round(LAID_ON * size)), drawn, photos)
+            validation = examples.real(held_out, max(VALIDATION, len(held_out)), is_paired)
+            return Lesson(
+                joined([real, more]), validation, laid_on(flat, VALIDATION // 2, unseen), True
+            )
+    if len(flat) < FEWEST_PATCHES:
+        return None
+    training, held_out = _split(flat)
+    validation = laid_on(held_out, VALIDATION, photos)
+    return Lesson(
+        laid_on(training, count, drawn, photos),
+        validation,
+        laid_on(held_out, VALIDATION // 2, unseen),
+        False,
+    )

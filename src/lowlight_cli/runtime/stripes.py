@@ -1,0 +1,57 @@
+"""Row noise: a sensor reads each row with its own offset, which is new in every frame."""
+
+import cv2
+import numpy as np
+
+from lowlight_cli.runtime.pixels import in_range, white_level
+
+COLUMNS = 384  # that stand for a row
+SCENE_ROWS = 8  # what changes more slowly down the frame is the picture
+LARGEST_STEP = 5  # deviations; a larger step between two rows is an edge
+DITHER = np.array([0, 4, 2, 6, 1, 5, 3, 7]) / 8 + 1 / 16
+
+
+def _steps(pixels: np.ndarray) -> np.ndarray:
+    """In 8-bit levels: how much brighter some pixels are than those above them."""
+    columns = np.linspace(0, pixels.shape[1] - 1, min(COLUMNS, pixels.shape[1]), dtype=int)
+    some = in_range(pixels.take(columns, 1)).astype(np.float32)
+    weights = np.full((1, 3), 85 / white_level(pixels.dtype), np.float32)
+    return np.diff(cv2.transform(some, weights).reshape(some.shape[:2]), axis=0)
+
+
+def _typical(steps: np.ndarray) -> np.ndarray:
+    """Of each row: a mean that edges and texture hardly sway."""
+    centre = np.median(steps, 1, keepdims=True)
+    spread = 3 * np.median(np.abs(steps - centre)[::8]) + 0.5
+    weights = 1 / (1 + np.square((steps - centre) / spread)) ** 2
+    return np.asarray((weights * steps).sum(1) / weights.sum(1))
+
+
+def measure_row_noise(pixels: np.ndarray) -> float:
+    """Its deviation in 8-bit levels: what a frame's left and right agree on, row by row."""
+    if min(pixels.shape[:2]) < 64:
+        return 0
+    left, right = (np.diff(_typical(half)) for half in np.array_split(_steps(pixels), 2, 1))
+    shared, apart = (np.median(np.abs(left + sign * right)) / 0.6745 for sign in (1, -1))
+    return float(np.sqrt(max(0, shared**2 - 2 * apart**2) / 24))
+
+
+def row_offsets(pixels: np.ndarray, deviation: float) -> np.ndarray:
+    """What row noise of this deviation has added to each row, in the pixels' own units."""
+    if min(pixels.shape[:2]) < 16:
+        return np.zeros(len(pixels))
+    steps = _typical(_steps(pixels))
+    profile = np.cumsum([0, *(steps * (np.abs(steps) < LARGEST_STEP * deviation))])
+    offsets = profile - cv2.GaussianBlur(profile[:, None], (0, 0), SCENE_ROWS)[:, 0]
+    return offsets.clip(-3 * deviation, 3 * deviation) * white_level(pixels.dtype) / 255
+
+
+def without_offsets(pixels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Integers are rounded differently along a row, or rounding would leave stripes of its own."""
+    if pixels.dtype.kind == "f":
+        return pixels - offsets.astype(pixels.dtype)[:, None, None]
+    rounded = np.floor(offsets[:, None] + DITHER).astype(np.int32).repeat(3, 1)
+    rows = pixels.reshape(len(pixels), -1)
+    across = np.tile(rounded, -(-pixels.shape[1] // len(DITHER)))[:, : rows.shape[1]]
+    depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_16U
+    return cv2.subtract(rows, across, dtype=depth).reshape(pixels.shape)

@@ -1,0 +1,1 @@
+"""Clips: decoding and encoding them, a steady treatment, and merging their frames."""

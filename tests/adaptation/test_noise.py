@@ -1,0 +1,156 @@
+"""What a scene learns from photos at full size."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import data
+
+import lowlight_cli
+from lowlight_cli import Enhancer
+from lowlight_cli.adaptation import adapt, tuning
+from lowlight_cli.adaptation.crops import Frame, burst_crops, paired_crops
+from lowlight_cli.adaptation.noise_examples import Lesson
+from lowlight_cli.metrics import psnr
+from lowlight_cli.model.smoothing import low_frequencies
+from lowlight_cli.runtime.stripes import measure_row_noise, row_offsets, without_offsets
+from lowlight_cli.settings import Mode
+from lowlight_cli.store import scenes
+from lowlight_cli.store.container import read_file
+from lowlight_cli.store.modules import load_weights, save_weights
+from lowlight_cli.training.patches import Patches
+
+CAT = data.chelsea() * 0.2 + 3
+COFFEE = data.coffee() * 0.2 + 3
+
+
+def rounded(levels):
+    return np.rint(levels).clip(0, 255).astype(np.uint8)
+
+
+def herringbone(light, seed):
+    random, (rows, columns) = np.random.default_rng(seed), np.indices(light.shape[:2])
+    pattern = 4 * np.sin(1.1 * columns + 0.7 * rows + random.uniform(0, 7))
+    return rounded(light + pattern[..., None] + random.normal(0, 1, light.shape))
+
+
+def shaken(picture, seed):
+    random = np.random.default_rng(seed)
+    warp = cv2.getRotationMatrix2D((300, 200), random.normal(0, 0.5), 1)
+    warp[:, 2] += random.normal(0, 4, 2)
+    return cv2.warpAffine(
+        picture, warp, picture.shape[1::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+    )
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    monkeypatch.setattr(tuning, "STEPS", {Mode.FAST: 80, Mode.BEST: 25})
+    monkeypatch.setattr(adapt, "EXAMPLES", 160)
+
+
+@pytest.mark.parametrize("kind", ["burst", "unrelated"])
+def test_a_scene_removes_its_cameras_noise_from_an_animal_that_it_never_saw(
+    lowlight, studio, tmp_path, quickly, kind
+):
+    unrelated = [255 * 0.15 * studio.bright(seed, (480, 384)) + 4 for seed in range(5)]
+    lights = [shaken(COFFEE, seed) for seed in range(4)] if kind == "burst" else unrelated
+    folder = studio.save(
+        tmp_path / "night", [herringbone(it, n) / 255 for n, it in enumerate(lights)]
+    )
+    done = []
+    summary = lowlight_cli.adapt(folder, "cam", advance=done.append)
+    assert sum(done) == pytest.approx(1) and "% in fast mode" in " ".join(summary.findings)
+    assert ("burst_crops" in scenes.read(scenes.named("cam").path).evidence) == (kind == "burst")
+    photo = herringbone(CAT, 9)
+    for mode in Mode:
+        wanted = rounded(255 * Enhancer("cam", denoise=0)(CAT / 255))
+        before, after = (psnr(Enhancer(scene, mode)(photo), wanted) for scene in (None, "cam"))
+        assert after > before + 0.7
+
+    assert lowlight("scenes", "export", "cam", exported := tmp_path / "cam.safetensors").code == 0
+    assert np.array_equal(Enhancer(weights=exported)(photo), Enhancer("cam")(photo))
+    assert set(read_file(exported, "weights")[0]) == set(load_weights().state_dict())
+
+
+def test_a_scene_follows_a_retrained_restorer(studio, tmp_path):
+    lowlight_cli.adapt(studio.save(tmp_path / "night", [studio.dark(0)]), "cam")
+    model = load_weights()
+    model.restorer(Mode.FAST).noise.out.bias.data += 0.01
+    save_weights(model, retrained := tmp_path / "retrained.safetensors", {})
+    assert "refitted" in Enhancer("cam", weights=retrained).notices[0]
+    # A built-in scene has no pictures, so it gives its light and leaves that restorer alone.
+    photo = rounded(CAT)
+    own, shipped = (Enhancer("lol", weights=it)(photo) for it in (retrained, None))
+    assert 0 < np.abs(own.mean() - shipped.mean()) < 5
+
+
+def test_a_restorer_that_would_blur_is_not_kept():
+    torch.manual_seed(0)
+    sharp = (
+        torch.from_numpy(data.gravel()[:384, :96] / np.float32(255))
+        .view(4, 1, 96, 96)
+        .expand(-1, 3, -1, -1)
+    )
+    detail = Patches(sharp, torch.full((4, 1, 96, 96), 4.0), torch.full((4, 5), 0.002), sharp)
+    blurring = detail._replace(wanted=low_frequencies(sharp))
+    lesson, default = Lesson(blurring, blurring, detail, True), load_weights().restorer(Mode.FAST)
+    assert tuning.tune(default, Mode.FAST, lesson, 30, "cpu", lambda: None) is None
+    unguarded = replace(lesson, detail=blurring)
+    assert tuning.tune(default, Mode.FAST, unguarded, 30, "cpu", lambda: None).gain > 1
+
+
+def test_a_burst_is_aligned_and_what_moves_in_it_is_left_out():
+    random, frames = np.random.default_rng(0), []
+    for seed in range(5):
+        light = shaken(COFFEE, seed)
+        light[150:190, 100 * seed : 100 * seed + 40] = 90
+        frames.append(Frame(rounded(light + random.normal(0, 2, light.shape))))
+    crops = 255 * np.stack([*burst_crops(frames, 100)])
+    errors = crops[..., :3] - crops[..., 3:]
+    assert len(crops) > 30 and np.median(errors.std((1, 2, 3))) < 2.5 and np.abs(errors).max() < 20
+
+
+def test_copies_and_other_views_are_no_burst():
+    photo = herringbone(COFFEE, 0)
+    assert not [*burst_crops([Frame(photo), Frame(photo.copy()), Frame(photo[::-1].copy())], 50)]
+
+
+def test_a_reference_is_aligned_at_full_size_unless_it_is_smaller():
+    dark, reference = rounded(COFFEE), shaken(data.coffee(), 1)
+    crops = np.stack([*paired_crops(dark, reference, 12)])
+    assert len(crops) > 5 and np.abs(255 * (crops[..., :3] - 0.2 * crops[..., 3:]) - 3).mean() < 0.6
+    assert not [*paired_crops(dark, cv2.pyrDown(reference), 12)]
+
+
+@given(st.floats(0.7, 3), st.sampled_from([np.uint8, np.uint16, np.float32]))
+def test_row_noise_is_measured_and_taken_off(deviation, dtype):
+    random, white = (
+        np.random.default_rng(0),
+        {np.uint8: 255, np.uint16: 65535, np.float32: 1}[dtype],
+    )
+    clean = COFFEE + 6 + random.normal(0, 1.5, COFFEE.shape)
+    levels = clean + random.normal(0, deviation, (len(clean), 1, 1))
+    striped = (levels * white / 255 + (white > 1) / 2).astype(dtype)
+    assert measure_row_noise(rounded(clean)) < 0.2
+    assert measure_row_noise(striped) == pytest.approx(deviation, rel=0.25)
+    mended = without_offsets(striped, row_offsets(striped, deviation)) * (255 / white)
+    assert (mended - clean).mean((1, 2)).std() < 0.2 + 0.3 * deviation
+
+
+def test_a_scene_takes_stripes_off_and_leaves_day_frames_alone(studio, tmp_path):
+    def striped(light, seed):
+        return rounded(light + 5 + np.random.default_rng(seed).normal(0, 2, (len(light), 1, 1)))
+
+    folder = studio.save(
+        tmp_path / "night", [striped(255 * studio.dark(n), n) / 255 for n in range(3)]
+    )
+    assert "stripes" in " ".join(lowlight_cli.adapt(folder, "cam").findings)
+    photo = striped(CAT, 9)
+    before, after = (np.diff(Enhancer(it)(photo).mean((1, 2))).std() for it in (None, "cam"))
+    assert after < 0.3 * before
+    assert np.array_equal(Enhancer("cam")(data.coffee()), data.coffee())
