@@ -27,7 +27,7 @@ def main() -> None:
     for name in scenes.BUILT_IN:
         parser.add_argument(f"--{name}", type=Path, metavar="DIR")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--effort", type=float, default=20, help="times the usual sample and steps")
+    parser.add_argument("--effort", type=float, default=16, help="times the usual sample and steps")
     arguments = parser.parse_args()
     folders = {name: folder for name in scenes.BUILT_IN if (folder := getattr(arguments, name))}
     if not folders:

@@ -28,6 +28,13 @@ OMP_NUM_THREADS=2 lowlight learn --weights "$work/second" --dataset "$data/LOL" 
   --dataset "$data/PolyU" --clean "$data/clean" --only restorer --batch 12 --minutes 1.4 --seed 2 \
   --out "$work/fast3"
 
-python benchmarks/assemble_weights.py "$work"/{illumination,fast3,best2} weights/base.safetensors
+python benchmarks/assemble_weights.py "$work"/{illumination,fast3,best2,third}
+
+last=(--weights "$work/third" --dataset "$data/LOL" --dataset "$data/PolyU" --clean "$data/clean"
+  --only restorer --seed 3 --resume)
+lowlight learn "${last[@]}" --batch 16 --minutes 55 --out "$work/fast4"
+lowlight learn "${last[@]}" --mode best --no-perceptual --batch 8 --minutes 100 --out "$work/best4"
+
+python benchmarks/assemble_weights.py "$work"/{illumination,fast4,best4} weights/base.safetensors
 python benchmarks/built_in_scenes.py --lol "$data/LOL" --fivek "$data/fivek"
 make pins

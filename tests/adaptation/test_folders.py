@@ -70,5 +70,5 @@ def test_swapped_and_mismatched_pairs_are_passed_over(tmp_path, studio):
     studio.save(tmp_path / "high", [studio.bright(0), studio.bright(7), studio.dark(2)])
     told = []
     _, photos = gather(find_sources(tmp_path, None, None, told.append), told.append)
-    assert [photo.name for photo in photos] == ["0.png"]
+    assert [photo.path.name for photo in photos] == ["0.png"]
     assert "same view" in str(told) and "swapped" in str(told)

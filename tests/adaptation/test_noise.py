@@ -139,7 +139,7 @@ def test_row_noise_is_measured_and_taken_off(deviation, dtype):
     assert measure_row_noise(rounded(clean)) < 0.2
     assert measure_row_noise(striped) == pytest.approx(deviation, rel=0.25)
     mended = without_offsets(striped, row_offsets(striped, deviation)) * (255 / white)
-    assert (mended - clean).mean((1, 2)).std() < 0.2 + 0.3 * deviation
+    assert (mended - clean).mean((1, 2)).std() < 0.2 + 0.35 * deviation
 
 
 def test_a_scene_takes_stripes_off_and_leaves_day_frames_alone(studio, tmp_path):

@@ -54,7 +54,7 @@ def test_clutter_is_passed_over_and_videos_are_counted(lowlight, photo, listing)
 
 def test_a_shell_wildcard_may_be_repeated(lowlight, photo, listing):
     photo("x.jpg")
-    Path("x.xmp").touch(), Path("x.mov").touch()
+    Path("x.xmp").touch(), Path("b.thm").touch()
     for _ in range(2):
         assert lowlight("enhance", *sorted(Path().iterdir())).code == 0
     assert listing("enhanced") == ["x.jpg"]

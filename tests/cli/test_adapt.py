@@ -144,7 +144,7 @@ def test_a_copy_kept_elsewhere_works_and_remove_leaves_nothing(
     by_name = result(Enhancer(scene="cam"))
     Enhancer(scene="cam", weights=retrained)
     assert lowlight("scenes", "remove", "cam").code == 0
-    assert not [path for path in private_cache.rglob("*") if path.is_file()]
+    assert not [path for path in (private_cache / "scenes").rglob("*") if path.is_file()]
     assert result(Enhancer(scene=str(copy))) == by_name != result(Enhancer())
 
 

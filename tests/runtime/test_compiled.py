@@ -41,7 +41,10 @@ def test_the_graphs_compute_what_the_torch_modules_do(other_weights, monkeypatch
         by_graphs = Enhancer(weights=other_weights, device="cpu", **settings)(photo)
     monkeypatch.setattr(engine, "covers", lambda *_: False)
     by_torch = Enhancer(weights=other_weights, device="cpu", **settings)(photo)
-    assert np.abs(by_graphs.astype(int) - by_torch).max() < 16, "run 'make graphs'"
+    levels = (by_graphs.astype(int) - by_torch) / 257
+    # The graphs' restorers make their corrections in bfloat16, where the processor has it.
+    most = 0.06 if settings.get("denoise") == 0 else 4
+    assert np.abs(levels).max() < most and levels.std() < most / 15, "run 'make graphs'"
 
 
 def test_the_graphs_take_bands_off_as_the_torch_modules_do(monkeypatch):
@@ -87,3 +90,16 @@ def test_levels_are_rounded_once_and_do_not_wrap(white):
     enhanced, exact = enhancer(photo), enhancer(photo / np.float32(white))
     assert (enhanced[-8:] == white).all()
     assert abs((enhanced - exact.astype(float) * white).mean()) < 0.1
+
+
+def test_cached_graphs_give_the_same_picture_and_a_damaged_one_is_made_again(
+    private_cache, monkeypatch
+):
+    first = Enhancer(device="cpu", denoise=0)(NIGHT)
+    blobs = sorted((private_cache / "graphs").glob("*.blob"))
+    assert len(blobs) == 2
+    blobs[0].write_bytes(blobs[0].read_bytes()[:-100] + bytes(100))
+    assert np.array_equal(Enhancer(device="cpu", denoise=0)(NIGHT), first)
+    assert not np.array_equal(Enhancer("lol", device="cpu", denoise=0)(NIGHT), first)
+    monkeypatch.setenv("LOWLIGHT_CACHE_DIR", str(blobs[0]))  # a file, so nothing can be kept there
+    assert np.array_equal(Enhancer(device="cpu", denoise=0)(NIGHT), first)

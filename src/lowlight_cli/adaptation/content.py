@@ -59,9 +59,9 @@ def from_thumbnails(photos: Tensor) -> Tensor:
 
 
 def clean_crops(pictures: Tensor, count: int, fading: bool = False) -> Tensor:
-    """With a mean luma of 1, as sharp as they are or enlarged. `fading` lowers their contrast."""
+    """With a mean luma of 1, and as soft as photos are at 100%. `fading` lowers their contrast."""
     random = BatchRandom(count, pictures.device)
-    extent = CROP / pictures.shape[-1] * random.log_uniform(0.25, 1.6).clamp(max=1)
+    extent = CROP / pictures.shape[-1] * random.log_uniform(0.15, 0.8)
     crops = crop(pick(pictures, count), CROP, extent, "bicubic").clamp(min=0) + 1e-4
     crops = crops / mean_luma(crops)
     if fading:

@@ -141,8 +141,9 @@ def fit_head(base: Illumination, task: Task) -> Fit:
     budget, parts = step_budget(count), folds(task.locations)
     marks = [budget >> halvings for halvings in reversed(range(CHECKPOINTS))]
     # The further the references are from the default, the less of that can be chance.
+    is_checked = task.real and len(task.locations.unique()) > 1
     distance = 10 ** (-unchanged.scores.median().item() / 20)
-    most_share = max(task.most_share, task.real * (1 - (CHANCE / distance) ** 4))
+    most_share = max(task.most_share, is_checked * (1 - (CHANCE / distance) ** 4))
     shares = [most_share * part for part in SHARES]
     scores = torch.empty(len(marks), len(shares), count)
     means = default.new_zeros(len(marks), len(default))

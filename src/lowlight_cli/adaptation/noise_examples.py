@@ -19,6 +19,7 @@ HELD_OUT = (
 )
 FEWEST_CROPS, FEWEST_PATCHES = 12, 12
 VALIDATION = 48
+CHUNK = 64  # examples that are made at once
 LAID_ON = 0.6  # of the examples beside real ones, so that detail which those lack is not forgotten
 UNEVEN = 1.25  # the strongest quarter of a patch over its weakest; beyond it, that is texture
 
@@ -73,11 +74,13 @@ class Examples:
         return luma(self._black).minimum(0.8 * mean_luma(dark))
 
     def real(self, crops: Tensor, count: int, is_paired: bool) -> Patches:
-        crops = crops[torch.arange(count) % len(crops)]
-        dark, other = crops.split(3, 1)
-        if is_paired:
-            return against_reference(dark, other, self._blacks(dark))
-        return self._exact(dark, other)
+        def patches(chosen: Tensor) -> Patches:
+            dark, other = crops[chosen].split(3, 1)
+            if is_paired:
+                return against_reference(dark, other, self._blacks(dark))
+            return self._exact(dark, other)
+
+        return joined([*map(patches, (torch.arange(count) % len(crops)).split(CHUNK))])
 
     def laid_on(self, clean: Tensor, noise: Tensor, level: Tensor) -> Patches:
         """Noise on clean crops of about the level that it was found on."""
@@ -87,7 +90,8 @@ class Examples:
         )
         light = torch.where(is_grey(level), luma(light), light)
         exact = (black + (luma(level) - black) * light).clamp(0, 1)
-        strength = random.normal(0.12).exp() * (luma(light) + 0.3) ** random.uniform(0, 0.35)
+        # Cameras smooth flat areas the most, so there is more noise elsewhere.
+        strength = random.log_uniform(0.9, 1.5) * (luma(light) + 0.3) ** random.uniform(0, 0.35)
         return self._exact((255 * (exact + strength * noise)).round().clamp(0, 255) / 255, exact)
 
 
@@ -98,11 +102,16 @@ def lesson(evidence: Evidence, gains: Tensor, black: Tensor, count: int) -> Less
     photos = content.from_thumbnails((evidence.photos - black).clamp(min=0))
 
     def laid_on(patches: Tensor, count: int, *sources: Tensor) -> Patches:
-        clean = [
-            content.clean_crops(it, count // len(sources), fading=it is not photos)
-            for it in sources
-        ]
-        return examples.laid_on(torch.cat(clean), *_noise_crops(patches, sum(map(len, clean))))
+        return joined(
+            [
+                examples.laid_on(
+                    content.clean_crops(pictures, len(some), fading=pictures is not photos),
+                    *_noise_crops(patches, len(some)),
+                )
+                for pictures in sources
+                for some in torch.arange(count // len(sources)).split(CHUNK)
+            ]
+        )
 
     unseen = content.drawings(6, seed=1)
     for crops, is_paired in ((evidence.paired_crops, True), (evidence.burst_crops, False)):

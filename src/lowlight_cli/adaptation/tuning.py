@@ -24,7 +24,7 @@ RATES = {Mode.FAST: 1.5e-3, Mode.BEST: 6e-4}
 MOST_USES = 16  # of each example, so that a few small photos are not learned by heart
 SHARES = 0.5, 0.75, 1.0  # of the way from the default's weights to the tuned ones
 # In dB. Noise that was cut from flat areas may hold some texture, so it has to show more.
-LEAST_GAIN, LEAST_GAIN_ON_CUT_NOISE = 0.05, 0.4
+LEAST_GAIN, LEAST_GAIN_ON_CUT_NOISE = 0.05, 0.6
 MOST_DETAIL_LOST = 0.1
 
 
@@ -96,20 +96,9 @@ def tune(
         doubt = gained.std() / len(gained) ** 0.5
         least = LEAST_GAIN if lesson.is_real else LEAST_GAIN_ON_CUT_NOISE
         kept = _scores(restorer, lesson.detail).mean() - detail
-        if DEBUG:
-            print(
-                mode,
-                lesson.is_real,
-                steps,
-                share,
-                f"{before.mean():.1f} {gained.mean():.2f} +-{doubt:.2f} detail {kept:.2f}",
-            )
         if gained.mean() - doubt >= least and kept >= -MOST_DETAIL_LOST:
             gains[share] = gained.mean().item()
     if not gains:
         return None
     move(best := max(gains, key=gains.__getitem__))
     return Tuned(restorer.cpu(), gains[best])
-
-
-DEBUG = False

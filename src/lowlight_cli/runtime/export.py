@@ -65,7 +65,9 @@ def _restore(
     white: Tensor,
 ) -> Tensor:
     if restorer is not None:
-        cells = forward.restore_cells(restorer, cells, ratios, noise, amount)["restored"]
+        # As in training, the corrections alone. A processor without bfloat16 uses float32.
+        with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+            cells = forward.restore_cells(restorer, cells, ratios, noise, amount)["restored"]
     return forward.to_levels(cells, white)
 
 

@@ -1,5 +1,6 @@
 """One exported graph, compiled by OpenVINO with its weights filled in."""
 
+import io
 import os
 import sys
 import threading
@@ -9,6 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+
+from lowlight_cli.runtime import graph_cache
+from lowlight_cli.store.container import checksum
 
 # On import, OpenVINO's model converter sends usage data to Intel. It is not needed: keep it out.
 _CONVERTER = "openvino.tools.ovc"
@@ -22,6 +26,13 @@ if sys.modules[_CONVERTER] is None:
 GRAPHS = Path(__file__).with_name("graphs")
 
 MOST_COMPILING = 16
+_SETTINGS = {
+    "NUM_STREAMS": 0,
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+    # Only where a graph asks for 16 bits: throughout, they would band a picture's gradients.
+    "INFERENCE_PRECISION_HINT": "f32",
+}
 
 _core = ov.Core()
 # A fork waits for all compiling to end: the child would inherit OpenVINO's locks, held for ever.
@@ -108,24 +119,36 @@ class Graph:
             self._idle.append(run)
 
     def _compile(self) -> Run:
-        settings = {
-            "NUM_STREAMS": 0,
-            "INFERENCE_NUM_THREADS": 1,
-            "ENABLE_CPU_PINNING": False,
-            "INFERENCE_PRECISION_HINT": "f32",  # 16 bits would band a dark photo's gradients
-        }
+        source = (GRAPHS / f"{self.name}.onnx").read_bytes()
         with _compiling:
-            model = _core.read_model((GRAPHS / f"{self.name}.onnx").read_bytes())
-            for parameter in model.get_parameters():
-                if (value := self.constants.get(parameter.friendly_name)) is not None:
-                    parameter.output(0).replace(operations.constant(value).output(0))
-                    model.remove_parameter(parameter)
-            model.reshape(self.shapes)
-            steps = ov.preprocess.PrePostProcessor(model)
-            # Taken now: compiling renames a port whose neighbouring operation it drops.
-            inputs = [port.any_name for port in model.inputs]
-            outputs = [port.any_name for port in model.outputs]
-            for name, dtype in self.types.items():
-                port = steps.input(name) if name in inputs else steps.output(name)
-                port.tensor().set_element_type(ov.Type(dtype))
-            return Run(_core.compile_model(steps.build(), "CPU", settings), inputs, outputs)
+            if self.shapes:  # of which there are too many to keep
+                return Run(*self._compiled(source))
+            key = self.name, source, _platform(), checksum(dict(self.constants), str(self.types))
+            if kept := graph_cache.read(key):
+                (inputs, outputs), blob = kept
+                return Run(_core.import_model(io.BytesIO(blob), "CPU", _SETTINGS), inputs, outputs)
+            model, inputs, outputs = self._compiled(source)
+            graph_cache.write(key, [inputs, outputs], model.export_model().getvalue())
+            return Run(model, inputs, outputs)
+
+    def _compiled(self, source: bytes) -> tuple[ov.CompiledModel, list[str], list[str]]:
+        """With the names of its inputs and outputs."""
+        model = _core.read_model(source)
+        for parameter in model.get_parameters():
+            if (value := self.constants.get(parameter.friendly_name)) is not None:
+                parameter.output(0).replace(operations.constant(value).output(0))
+                model.remove_parameter(parameter)
+        model.reshape(self.shapes)
+        steps = ov.preprocess.PrePostProcessor(model)
+        # Taken now: compiling renames a port whose neighbouring operation it drops.
+        inputs = [port.any_name for port in model.inputs]
+        outputs = [port.any_name for port in model.outputs]
+        for name, dtype in self.types.items():
+            port = steps.input(name) if name in inputs else steps.output(name)
+            port.tensor().set_element_type(ov.Type(dtype))
+        return _core.compile_model(steps.build(), "CPU", _SETTINGS), inputs, outputs
+
+
+def _platform() -> str:
+    properties = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
+    return str([ov.__version__, _SETTINGS, *(_core.get_property("CPU", it) for it in properties)])

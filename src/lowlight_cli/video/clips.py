@@ -44,7 +44,7 @@ def is_to_change(path: Path, model: Model, progress: Progress) -> bool:
     """Whether any frame needs something. This also refuses a truncated clip."""
     with opened(path) as container:
         tracks = len(picture_streams(container))
-        decoding.require_whole(container)
+        decoding.require_whole(path, container)
     for number in range(tracks):
         with opened(path) as container:
             stream = picture_streams(container)[number]

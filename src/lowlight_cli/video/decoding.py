@@ -60,8 +60,22 @@ def picture_streams(container: InputContainer) -> list[av.VideoStream]:
     return streams
 
 
-def require_whole(container: InputContainer) -> None:
+def _declared_length(path: Path) -> int:
+    """Of a Matroska file, unless it was streamed."""
+    with path.open("rb") as file:
+        head, segment, rest = file.read(64).partition(b"\x18\x53\x80\x67")
+    if not (head.startswith(b"\x1a\x45\xdf\xa3") and rest):
+        return 0
+    digits = 9 - rest[0].bit_length()
+    unknown = (1 << 7 * digits) - 1
+    length = int.from_bytes(rest[:digits]) & unknown
+    return 0 if length == unknown else len(head + segment) + digits + length
+
+
+def require_whole(path: Path, container: InputContainer) -> None:
     """Reads the packets, which is quick beside decoding them."""
+    if _declared_length(path) > path.stat().st_size:
+        raise PhotoError(TRUNCATED)
     for stream in container.streams:
         if any(entry.pos + entry.size > (container.size or 0) for entry in stream.index_entries):
             raise PhotoError(TRUNCATED)

@@ -109,6 +109,7 @@ class Track:
         context.color_primaries = BT_709 if first.is_hdr else shown.color_primaries
         context.color_trc = BT_709 if first.is_hdr else shown.color_trc
         self.stream: av.VideoStream = stream
+        self._start = first.pts  # which need not be a whole number of frames
         self._range = context.color_range
         self._shape = context.width, context.height, context.pix_fmt
 
@@ -122,15 +123,19 @@ class Track:
         for target, plane in zip(targets, (luma, *cv2.split(chroma)), strict=True):
             half = 1 << 15 - bits
             np.right_shift(cv2.add(plane, half), 16 - bits, out=target, casting="unsafe")
-        frame.pts, frame.duration, frame.time_base = source.pts, source.duration, self._time_base
+        frame.pts, frame.duration = source.pts - self._start, source.duration
+        frame.time_base = self._time_base
         frame.colorspace, frame.color_range = self._coding.matrix, self._range
         return frame
 
     def packets(self, results: Iterable[tuple[ClipFrame, np.ndarray, bool]]) -> Iterator[av.Packet]:
+        packet: Any
         durations = {}  # which encoders forget, and the last frame needs
         for frame in chain((self._frame(source, pixels) for source, pixels, _ in results), [None]):
             if frame is not None:
                 durations[frame.pts] = frame.duration
             for packet in self.stream.encode(frame):
+                packet.rescale_ts(self._time_base)
                 packet.duration = durations.pop(packet.pts, packet.duration)
+                packet.pts, packet.dts = packet.pts + self._start, packet.dts + self._start
                 yield packet

@@ -26,6 +26,13 @@ def _reduced(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
 
 
+def _warped(plane: np.ndarray, flow: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+    size = plane.shape[1], plane.shape[0]
+    shifts = cv2.resize(cv2.transform(flow, np.diag(size).astype(float)), size)
+    flags = method | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(plane, shifts, None, flags, borderMode=cv2.BORDER_REPLICATE)
+
+
 class Merger:
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -35,7 +42,6 @@ class Merger:
         self._past: Planes | None = None
         self._variance = np.ones((1, 1), np.float32)  # of the past's cells, over a frame's
         self._noise = np.inf  # the variance of the difference that noise alone makes
-        self._positions: dict[tuple[int, int], np.ndarray] = {}
 
     def forget(self) -> None:
         self._past, self._noise = None, np.inf
@@ -48,9 +54,12 @@ class Merger:
             self._variance = np.ones((max(1, height // CELL), max(1, width // CELL)), np.float32)
             return frame
         flow = self._flow_to_past(frame.luma, self._past.luma)
-        past = Planes(*(self._warped(plane, flow) for plane in self._past))
+        # Linear interpolation would blur the luma a little more with each frame.
+        past = Planes(
+            _warped(self._past.luma, flow, cv2.INTER_CUBIC), _warped(self._past.chroma, flow)
+        )
         difference = cv2.subtract(past.luma, frame.luma, dtype=cv2.CV_32F)
-        variance, deviation = self._doubt(difference, self._warped(self._variance, flow))
+        variance, deviation = self._doubt(difference, _warped(self._variance, flow))
         gain = np.maximum(variance / (variance + 1), LEAST_GAIN)
         self._variance = (1 - gain) ** 2 * np.minimum(variance, 1e3) + gain**2
         limit = LARGEST_STEP * deviation
@@ -80,20 +89,7 @@ class Merger:
             for it in lifted
         )
         flow = self._flow.calc(first, second, None)  # type: ignore[call-overload]
-        return np.asarray(flow / np.array(size, np.float32))
-
-    def _warped(self, plane: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        size = plane.shape[1], plane.shape[0]
-        if size not in self._positions:
-            self._positions[size] = np.dstack([*np.indices(plane.shape[:2], np.float32)[::-1]])
-        positions = cv2.add(
-            cv2.resize(flow * np.array(size, np.float32), size), self._positions[size]
-        )
-        is_luma = plane.ndim == 2 and plane.dtype == np.uint16
-        method = (
-            cv2.INTER_CUBIC if is_luma else cv2.INTER_LINEAR
-        )  # which would blur, frame by frame
-        return cv2.remap(plane, positions, None, method, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.transform(flow, np.diag(np.divide(1, size)))
 
     def _doubt(self, difference: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, float]:
         """The past's variance with what motion has added, and the deviation of mere noise."""

@@ -50,8 +50,8 @@ class Coding:
         return ((luma.astype(np.float32) - np.float32(black)) / np.float32(span)).clip(0, 1)
 
     def to_rgb(self, planes: Planes) -> np.ndarray:
-        chroma = cv2.resize(planes.chroma, planes.luma.shape[::-1])
-        return cv2.transform(cv2.merge([planes.luma, chroma]), self._to_rgb)
+        chroma = (cv2.resize(it, planes.luma.shape[::-1]) for it in cv2.split(planes.chroma))
+        return cv2.transform(cv2.merge([planes.luma, *chroma]), self._to_rgb)
 
     def from_rgb(self, pixels: np.ndarray, chroma_size: tuple[int, int] | None = None) -> Planes:
         """Of 16-bit RGB. `chroma_size` is a width and a height."""
