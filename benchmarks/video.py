@@ -78,6 +78,7 @@ def probed(path: Path) -> list[dict]:
     return [
         {
             "kind": stream["codec_type"],
+            "seconds": float(stream.get("duration", 0)),
             "turn": [it["rotation"] for it in stream.get("side_data_list", []) if "rotation" in it],
             "times": [
                 float(it.get("pts_time", 0))
@@ -184,10 +185,13 @@ class Bench:
                 (it["kind"], it["turn"], len(it["times"])) for it in after
             ]
             with av.open(str(path)) as old, av.open(str(result)) as new:
-                apart = [abs(old.duration - new.duration) / av.time_base]
+                stated = f"the files state {old.duration / 1e6:.3f} and {new.duration / 1e6:.3f} s"
+            apart = [0.0]
             for old, new in zip(before, after, strict=False) if is_same else ():
                 apart += np.abs(np.subtract(old["times"], new["times"])).tolist()
-            detail = "" if is_same else f"frames {[len(it['times']) for it in before + after]}"
+                # A transport stream states no duration, so ffprobe's is a guess.
+                apart.append(abs(old["seconds"] - new["seconds"]) * (path.suffix != ".mts"))
+            detail = stated if is_same else f"frames {[len(it['times']) for it in before + after]}"
             yield Figure(
                 f"{path.name}: ms apart",
                 1000 * max(apart) if is_same else np.inf,

@@ -107,3 +107,14 @@ def test_rgb_survives_the_way_through_planes(matrix, is_full_range):
         Coding(matrix, is_full_range),
     )
     assert np.abs(coding.to_rgb(coding.from_rgb(pixels)).astype(int) - pixels).max() <= 4
+
+
+def test_one_step_of_chroma_in_the_black_is_not_lifted_into_colour(enhancer):
+    frame = np.full((128, 192, 3), 4, np.uint8)
+    frame[:, 96:], frame[40:80, 20:70] = (5, 3, 6), (24, 14, 6)
+    result = [*enhancer.frames([frame] * 3)][-1].astype(int)
+    assert (
+        result.mean() > 20
+        and np.ptp(result[64, 160]) < 0.6 * np.ptp(enhancer(frame)[64, 160])
+        and np.ptp(result[60, 45]) > 50
+    )

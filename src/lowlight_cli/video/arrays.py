@@ -46,7 +46,9 @@ def enhanced_arrays(
                 raise UsageError(
                     f"frame {number} has the shape {pixels.shape}, and the first {shape}"
                 )
-            yield ArrayFrame(number / rate, CODING, pixels.nbytes, pixels)
+            yield ArrayFrame(
+                number / rate, CODING, 256 if pixels.dtype == np.uint8 else 1, pixels.nbytes, pixels
+            )
 
     def finish(frame: ArrayFrame, result: np.ndarray, is_changed: bool) -> np.ndarray:
         if not is_changed:

@@ -212,7 +212,9 @@ def read_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[C
             duration = end - pts
         frame, coding = _planar(frame, size)
         held = sum(plane.buffer_size for plane in frame.planes)
-        yield ClipFrame(float(pts * base), coding, held, frame, pts, duration)
+        yield ClipFrame(
+            float(pts * base), coding, 1 << 16 - bits_of(frame.format), held, frame, pts, duration
+        )
 
 
 def read_still(path: Path, share: float) -> tuple[np.ndarray, int]:

@@ -96,8 +96,8 @@ class Track:
             stream.set_display_matrix(np.frombuffer(cast(bytes, matrix), np.int32).tolist())
         if codec == "hevc" and muxer in ("mp4", "mov"):
             context.codec_tag = "hvc1"  # Apple's players refuse the other one
-        if muxer == "avi":  # which has no timestamps to reorder frames by
-            context.max_b_frames = 0
+        # B-frames make a still view pulse, and neither AVI nor a sparse track can time them.
+        context.max_b_frames = 0
         if codec == "mjpeg":
             self._coding = Coding(BT_601, is_full_range=True)
         else:

@@ -17,6 +17,7 @@ from lowlight_cli.runtime.engine import Engine
 from lowlight_cli.runtime.pixels import as_planes
 from lowlight_cli.runtime.tiles import RESULT
 from lowlight_cli.runtime.treatment import Treatment
+from lowlight_cli.video.chroma import without_rounding
 from lowlight_cli.video.merging import Merger
 from lowlight_cli.video.planes import Coding, Planes
 from lowlight_cli.video.steadiness import FlickerFilter, keyframes, steadied
@@ -32,6 +33,7 @@ class Frame(ABC):
 
     seconds: float
     coding: Coding
+    step: int  # of its samples, in 16 bits
     bytes_held: int
 
     @abstractmethod
@@ -83,6 +85,7 @@ def _rendered(
     def render(
         frame: AnyFrame, planes: Planes, treatment: Treatment
     ) -> tuple[AnyFrame, np.ndarray, bool]:
+        planes, treatment = without_rounding(planes, frame.coding, frame.step, treatment)
         pixels = frame.to_rgb(planes)
         if treatment.blend:
             # Regions are each frame's own, or they would trail behind what moves.
