@@ -129,6 +129,12 @@ def test_stuck_photosites_are_mended_and_stars_stay(pattern):
     assert np.abs(mosaic.astype(int) - clean).max() < 200
 
 
+def test_a_whole_file_may_end_in_a_black_photosite_and_padding(kit):
+    mosaic = grey(0.02)
+    mosaic[-1, -1] = 0
+    assert kit.decoded(kit.dng(mosaic) + bytes(500)).pixels.size
+
+
 def test_a_hot_photosite_leaves_no_blob(kit):
     hot = grey(0.02)
     hot[40, 40] = hot[51, 71] = 65535

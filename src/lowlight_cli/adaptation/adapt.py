@@ -1,6 +1,7 @@
 """From a folder to a scene in the store."""
 
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -44,19 +45,23 @@ def _tune_restorers(
         return {}
     modes = [Mode(mode) for mode in model.restorers]
 
+    has_ended = threading.Event()
+
     def tune(mode: Mode) -> tuning.Tuned | None:
         steps = tuning.step_count(mode, examples, effort)
-        return tuning.tune(
-            model.restorer(mode),
-            mode,
-            examples,
-            steps,
-            device,
-            lambda: advance(1 / steps / len(modes)),
-        )
+
+        def on_step() -> None:
+            if has_ended.is_set():  # by Ctrl-C, which only the main thread hears
+                raise CancelledError
+            advance(1 / steps / len(modes))
+
+        return tuning.tune(model.restorer(mode), mode, examples, steps, device, on_step)
 
     with ThreadPoolExecutor(len(Mode), "tune", torch.set_num_threads, (1,)) as pool:
-        return {mode: it for mode, it in zip(modes, pool.map(tune, modes), strict=True) if it}
+        try:
+            return {mode: it for mode, it in zip(modes, pool.map(tune, modes), strict=True) if it}
+        finally:
+            has_ended.set()
 
 
 @repeatably()

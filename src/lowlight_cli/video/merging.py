@@ -13,10 +13,8 @@ FLOW_PIXELS = 160_000  # that the flow is found on, at most
 CELL = 4  # pixels a side, that share a weight
 LEAST_GAIN = 0.25  # of the new frame
 QUIET_SHARE = 0.3  # of the cells, whose differences are taken for noise alone
-MARGINS = (
-    1.6,
-    8.0,
-)  # times the quiet cells' difference, in detail and in brightness: beyond is motion
+# Times the quiet cells' difference, in detail and in brightness: what is beyond is motion.
+MARGINS = 1.6, 8.0
 LARGEST_STEP = 2.5  # deviations, that the past may pull a single pixel by
 LEAST_NOISE = 64  # a quarter of an 8-bit level
 SMALLEST_SIDE = 32

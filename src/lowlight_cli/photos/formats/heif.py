@@ -89,7 +89,7 @@ class Container:
         for kind, parts in self.items().values():
             extents.require_present(self.data, parts)
             if kind in _CODED:
-                extents.require_coded(self.data, parts[-1:], padding=0 if kind == b"hvc1" else 3)
+                extents.require_coded(self.data, parts[-1:], padding=7)
                 if any(self.data.find(extents.SECTOR, at, at + size) >= 0 for at, size in parts):
                     raise PhotoError(TRUNCATED)
 

@@ -71,7 +71,8 @@ def _suspect_end(data: bytes) -> int:
     """Where zeros begin that are more than the data before them has, or else the file's length."""
     end = extents.content_end(data)
     run = min(len(data) - end, 4096)
-    return end if run >= 16 and bytes(run // 2) not in data[max(0, end - run) : end] else len(data)
+    stands_out = run >= 16 and bytes(run // 2) not in data[max(0, end - run) : end]
+    return end + 8 if stands_out else len(data)  # whole data may end in a few zeros of its own
 
 
 def _require_whole(data: bytes, raw: rawpy.RawPy, is_certain: bool) -> None:
