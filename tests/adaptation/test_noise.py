@@ -115,6 +115,16 @@ def test_a_burst_is_aligned_and_what_moves_in_it_is_left_out():
     assert len(crops) > 30 and np.median(errors.std((1, 2, 3))) < 2.5 and np.abs(errors).max() < 20
 
 
+def test_views_that_fit_only_roughly_are_no_burst():
+    random, (rows, columns) = np.random.default_rng(0), np.indices(COFFEE.shape[:2], np.float32)
+    views = [
+        cv2.remap(COFFEE, columns + 0.7 * np.sin(rows / 5 + n), rows, cv2.INTER_CUBIC)
+        for n in range(4)
+    ]
+    frames = [Frame(rounded(it + random.normal(0, 0.5, it.shape))) for it in views]
+    assert not [*burst_crops(frames, 50)]
+
+
 def test_copies_and_other_views_are_no_burst():
     photo = herringbone(COFFEE, 0)
     assert not [*burst_crops([Frame(photo), Frame(photo.copy()), Frame(photo[::-1].copy())], 50)]

@@ -43,7 +43,12 @@ def test_fewer_blocks_load_the_start_of_the_same_network(network, tmp_path, monk
     save_file(
         {**VggFeatures(3).state_dict(), **network.features[:9].state_dict(prefix="features.")}, file
     )
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_: str(file))
+
+    def pinned(*_, revision):
+        assert len(revision) == 40
+        return str(file)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", pinned)
     batch = torch.rand(1, 3, 16, 16, requires_grad=True)
     features = load_vgg(2)(batch)
     assert [tuple(each.shape) for each in features] == [(1, 64, 16, 16), (1, 128, 8, 8)]
@@ -53,7 +58,7 @@ def test_fewer_blocks_load_the_start_of_the_same_network(network, tmp_path, monk
 
 
 def test_a_failed_download_is_explained(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise huggingface_hub.errors.LocalEntryNotFoundError("no connection")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)

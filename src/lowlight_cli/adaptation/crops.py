@@ -11,6 +11,7 @@ from lowlight_cli.runtime.pixels import white_level
 SMALL = 640  # pixels a side at most, at which whole frames are aligned
 SAME_VIEW = 0.7  # the least correlation of two aligned frames
 MARGIN = 8  # around a crop, for its own small shift
+SHARP = 1.35, 1.8  # the largest misfit of a burst, and of one crop; more would teach blur
 STILL = 1.5  # a crop whose difference is this many times the usual one has motion in it
 MOST_APART = (
     0.04  # the same for a pair, whose tones differ too, as a difference over the root of level
@@ -139,9 +140,25 @@ def burst_crops(frames: Sequence[Frame], count: int) -> Iterator[np.ndarray]:
     if not (errors := [error for *_, others in found for _, error in others]):
         return
     usual = np.quantile(errors, 0.4)
-    for _, own, others in sorted(found, key=lambda each: each[0]):
-        if still := [piece for piece, error in others if error <= STILL * usual]:
-            yield np.dstack([own, np.mean(still, 0)])
+    crops = [
+        np.dstack([own, np.mean(still, 0)])
+        for _, own, others in sorted(found, key=lambda each: each[0])
+        if (still := [piece for piece, error in others if error <= STILL * usual])
+    ]
+    misfits = [_misfit(crop) for crop in crops]
+    if np.median(misfits) <= SHARP[0]:  # or these are views from other places, and no burst
+        yield from (crop for crop, misfit in zip(crops, misfits, strict=True) if misfit <= SHARP[1])
+
+
+def _misfit(crop: np.ndarray) -> float:
+    """The two halves' squared difference at edges, over that elsewhere. Noise alone gives 1."""
+    own, others = crop[..., :3].mean(2), crop[..., 3:].mean(2)
+    slope = np.hypot(*np.gradient(cv2.GaussianBlur(own + others, (0, 0), 1.5)))
+    squares = np.square(own - others - cv2.GaussianBlur(own - others, (0, 0), 4))
+    at_edges = slope >= np.quantile(slope, 0.8)
+    return float(
+        squares[at_edges].mean() / (squares[slope <= np.quantile(slope, 0.8)].mean() + 1e-12)
+    )
 
 
 def paired_crops(dark: np.ndarray, reference: np.ndarray, count: int) -> Iterator[np.ndarray]:
