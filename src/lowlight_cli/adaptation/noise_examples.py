@@ -21,6 +21,7 @@ FEWEST_CROPS, FEWEST_PATCHES = 12, 12
 VALIDATION = 48
 CHUNK = 64  # examples that are made at once
 LAID_ON = 0.6  # of the examples beside real ones, so that detail which those lack is not forgotten
+ONE_STRENGTH = 2  # the ratio that most flat patches lie within
 UNEVEN = 1.25  # the strongest quarter of a patch over its weakest; beyond it, that is texture
 
 
@@ -45,6 +46,12 @@ def _pure_noise(patches: Tensor) -> Tensor:
     coarseness = F.avg_pool2d(noise, 4).std((1, 2, 3)) / (noise.std((1, 2, 3)) + 1e-9)
     is_even = unevenness <= unevenness.quantile(0.3).clamp(min=UNEVEN)
     return patches[is_even & (coarseness <= 1.2 * coarseness.median()) & (quarters.amin(1) > 0)]
+
+
+def _is_of_one_strength(patches: Tensor) -> bool:
+    """A camera's noise is. The faint texture of clean photos is not, and must not be removed."""
+    strengths = detrended(patches).std((1, 2, 3))
+    return bool(strengths.quantile(0.7) <= ONE_STRENGTH * strengths.quantile(0.1))
 
 
 def _noise_crops(patches: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -124,7 +131,7 @@ def lesson(evidence: Evidence, gains: Tensor, black: Tensor, count: int) -> Less
             return Lesson(
                 joined([real, more]), validation, laid_on(flat, VALIDATION // 2, unseen), True
             )
-    if len(flat) < FEWEST_PATCHES:
+    if len(flat) < FEWEST_PATCHES or not _is_of_one_strength(flat):
         return None
     training, held_out = _split(flat)
     validation = laid_on(held_out, VALIDATION, photos)
