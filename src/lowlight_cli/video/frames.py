@@ -108,7 +108,7 @@ def _rendered(
             is_primed = bool(amount)
             running.append(pool.submit(render, frame, planes, treatment))
             room = MOST_UNDER_WAY // (BYTES_A_PIXEL * planes.luma.size)
-            if len(running) > min(model.engine.workers, room):
+            if len(running) >= min(max(2, model.engine.workers), room):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

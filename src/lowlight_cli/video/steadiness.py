@@ -18,7 +18,7 @@ from lowlight_cli.runtime.treatment import Treatment
 KEY_SECONDS = 0.3
 REACH = 1.0  # seconds
 MOST_FLICKER = 0.003  # of the mean; a larger change is the scene's own
-MOST_AHEAD = 200 << 20  # bytes
+MOST_AHEAD, FEWEST_AHEAD = 48 << 20, 15  # bytes, and frames
 NEW_LIGHT, SAME_LIGHT = 0.15, 0.2  # distances: from which a frame is analysed; the weights' width
 
 
@@ -103,7 +103,7 @@ def steadied(
         if is_key:  # a map of bands belongs to its own frame alone
             keys.append(_Key(frame.seconds, light, replace(analyse(frame), smooth=None)))
         while (span := frame.seconds - waiting[0][0].seconds) >= REACH or (
-            len(waiting) > max(2, MOST_AHEAD // frame.bytes_held)
+            len(waiting) > max(FEWEST_AHEAD, MOST_AHEAD // frame.bytes_held)
         ):
             yield first(min(REACH, span + 1e-6))
     while waiting:
