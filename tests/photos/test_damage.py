@@ -1,5 +1,6 @@
 """Copies that were cut short, filled up with zeros, or corrupted."""
 
+import contextlib
 import io
 from pathlib import Path
 
@@ -126,3 +127,12 @@ def test_a_codec_that_runs_out_of_memory_is_not_taken_for_damage(kit, files, mon
     monkeypatch.setattr(opencv, "decode", refuse)
     with pytest.raises(MemoryError):
         kit.decoded(files["PNG"])
+
+
+def test_a_loop_of_tiff_directories_ends(kit, files):
+    data = bytearray(files["plain TIFF"])
+    first = int.from_bytes(data[4:8], "little")
+    link = first + 2 + 12 * data[first]
+    data[link : link + 4] = data[4:8]
+    with contextlib.suppress(PhotoError):
+        assert kit.decoded(bytes(data)).pixels.shape == NOISE.shape

@@ -46,7 +46,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 def _pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
     """The pages that are pictures in their own right."""
-    pages = [page.aspage() for page in tiff.pages]
+    # Counting stops at a loop of directories, and iterating does not.
+    pages = [tiff.pages[index].aspage() for index in range(len(tiff.pages))]
     if not pages:
         raise PhotoError("the TIFF directory is missing: the file is damaged or truncated")
     return [page for page in pages if not (page.is_reduced or page.is_mask)] or pages[:1]
