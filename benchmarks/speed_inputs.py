@@ -8,7 +8,7 @@ from lowlight_cli.evaluation import to_8_bits
 from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
 
 LARGE = ((3000, 4000), (3120, 4160), (3456, 5184), (4000, 6000))
-BATCH, FRAMES = 12, 1000
+BATCH, FRAMES, FRAME = 12, 400, (600, 800)
 
 
 def mosaic(sources: list[Path], first: int, size: tuple[int, int]) -> np.ndarray:
@@ -41,6 +41,11 @@ def make_inputs(source_folder: Path, folder: Path) -> None:
     write("tif/photo.tif", lambda: photo * np.uint16(257))
     write("24/photo.jpg", lambda: mosaic(sources, 5, LARGE[3]))
     write("130/photo.jpg", lambda: np.tile(photo, (2, 5, 1)))
+    random, wide = np.random.default_rng(0), mosaic(sources, 20, LARGE[3])
     for index in range(FRAMES):
-        top, left = 67 * (index // 25), 140 * (index % 25)
-        write(f"frames/{index}.jpg", lambda y=top, x=left: photo[y : y + 480, x : x + 640])
+        # As cropped or downloaded: about as many pixels, in all shapes from 2:3 to 3:2.
+        aspect, scale = np.exp(random.uniform(-0.4, 0.4)), random.uniform(0.85, 1.15)
+        own = (scale * 700 * np.array([aspect**-0.5, aspect**0.5])).astype(int)
+        rest = wide[150 * (index // 20) :, 250 * (index % 20) :]
+        write(f"frames/{index}.jpg", lambda it=rest: it[: FRAME[0], : FRAME[1]])
+        write(f"sizes/{index}.jpg", lambda it=rest, size=own: it[: size[0], : size[1]])

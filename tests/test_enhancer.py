@@ -13,9 +13,9 @@ from PIL import Image
 from skimage import data
 
 from lowlight_cli import Enhancer
-from lowlight_cli.errors import DeviceError, UsageError
+from lowlight_cli.errors import DeviceError, OutputError, PhotoError, UsageError
 from lowlight_cli.metrics import psnr
-from lowlight_cli.runtime import engine
+from lowlight_cli.runtime import placement
 from lowlight_cli.store.disk import shipped
 
 CLEAN = data.chelsea()
@@ -76,7 +76,7 @@ def test_any_size_works(either, size):
 @pytest.mark.parametrize(("mode", "denoise"), [("fast", 1), ("fast", 2), ("fast", 0), ("best", 1)])
 def test_tiled_and_untiled_agree(monkeypatch, mode, denoise):
     whole = Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT)
-    monkeypatch.setattr(engine, "CPU_TILE", 160)
+    monkeypatch.setattr(placement, "CPU_TILE", 288)
     assert difference(Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT), whole) <= 1
 
 
@@ -132,7 +132,7 @@ def test_no_value_that_is_not_a_number_comes_out(fast, seed, height, width, leve
 @pytest.mark.parametrize(
     ("photo", "cause"),
     [
-        (DARK[..., 0], "shape"),
+        (DARK[..., :2], "shape"),
         (DARK[:0], "shape"),
         (DARK.astype(int), "uint8"),
         (DARK.astype(float), "from 0 to 1"),
@@ -246,3 +246,50 @@ def test_cuda_and_the_cpu_agree_within_one_level(mode, dtype, white):
     photo = (np.tile(NIGHT, (1, 6, 1)) * (white / 255)).astype(dtype)
     on_cpu, on_gpu = (Enhancer(mode=mode, device=device)(photo) for device in ("cpu", "cuda"))
     assert np.abs(on_cpu.astype(float) - on_gpu).max() <= white / 255
+
+
+@pytest.mark.parametrize("shape", [DARK.shape[:2], (*DARK.shape[:2], 1)])
+def test_a_grey_array_is_enhanced_as_its_three_equal_channels_are(fast, shape):
+    grey = DARK[..., 1].reshape(shape)
+    expected = fast(DARK[..., 1:2].repeat(3, 2))[..., 1].reshape(shape)
+    assert np.array_equal(fast(grey), expected) and expected.mean() > 2 * grey.mean()
+
+
+def test_each_photo_of_a_batch_is_treated_by_itself(fast):
+    batch = np.stack([DARK, DARK * 3, DARK // 2])
+    assert np.array_equal(fast(batch), np.stack([fast(photo) for photo in batch]))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[0], np.s_[:, 1:2], np.s_[0, 1]])
+def test_a_tensor_comes_back_in_its_own_shape_and_type(fast, dtype, part):
+    white = 255 if dtype == torch.uint8 else 1
+    levels = torch.from_numpy(np.stack([DARK, DARK * 2])).permute(0, 3, 1, 2)[part]
+    given = (levels.float() * white / 255).to(dtype).requires_grad_(white == 1)
+    before, found = given.clone(), fast(given)
+    assert (found.shape, found.dtype) == (given.shape, dtype) and torch.equal(given, before)
+    expected = fast(levels.numpy()) if levels.ndim == 2 else fast(levels.movedim(-3, -1).numpy())
+    found = found.float() * 255 / white
+    found = found if found.ndim == 2 else found.movedim(-3, -1)
+    assert np.abs(found.numpy() - expected).mean() < 1
+
+
+def test_a_tensor_with_its_channels_last_is_refused(fast):
+    with pytest.raises(ValueError, match="channels, height, width"):
+        fast(torch.from_numpy(DARK))
+
+
+def test_file_gives_what_the_command_does_and_replaces_nothing(fast, lowlight, tmp_path):
+    source, target, exif = tmp_path / "a.jpg", tmp_path / "out" / "b.jpg", Image.Exif()
+    exif[0x110] = "Camera"
+    Image.fromarray(DARK).save(source, exif=exif)
+    assert fast.file(source, target) is True
+    lowlight("enhance", source)
+    assert target.read_bytes() == (tmp_path / "enhanced" / "a.jpg").read_bytes()
+    assert Image.open(target).getexif()[0x110] == "Camera"
+    with pytest.raises(OutputError, match="overwrite=True"):
+        fast.file(source, target)
+    with pytest.raises(OutputError, match="is the input"):
+        fast.file(source, source, overwrite=True)
+    with pytest.raises(PhotoError, match=r"missing\.jpg"):
+        fast.file(tmp_path / "missing.jpg", tmp_path / "c.png")

@@ -7,6 +7,7 @@ import runs
 import tables
 import transfer
 
+from lowlight_cli.datasets import open_dataset
 from lowlight_cli.runtime.device import choose_device
 from lowlight_cli.training.corpus import load_corpus, open_sources
 
@@ -25,7 +26,9 @@ def main() -> None:
     options = parser.parse_args()
     work, shared, plots = options.work, options.shared, options.plots
     plots.mkdir(parents=True, exist_ok=True)
-    sources = open_sources(options.dataset, options.clean, [], None)
+    sources = open_sources(
+        [open_dataset(it, split="train") for it in options.dataset], options.clean, []
+    )
     corpora = load_corpus(sources, with_crops="ablations" in options.only, tell=print)
     training = [corpus.to(choose_device(options.device)) for corpus in corpora]
 

@@ -1,26 +1,45 @@
 """The public class: weights, scene and settings put together."""
 
+import copy
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from PIL import Image
 
 from lowlight_cli.adaptation.install import install_scene
-from lowlight_cli.errors import UsageError, WeightsError
+from lowlight_cli.errors import OutputError, UsageError, WeightsError
 from lowlight_cli.photos import transform_pillow
-from lowlight_cli.runtime.analysis import analyse
-from lowlight_cli.runtime.device import choose_device
+from lowlight_cli.photos.names import format_of
+from lowlight_cli.photos.plain import naming_errors
+from lowlight_cli.photos.reading import decode
+from lowlight_cli.photos.results import result_file
+from lowlight_cli.photos.sidecar import read_sidecar
+from lowlight_cli.photos.working import change_photo
+from lowlight_cli.runtime.analysis import analyse, clearly_needs_nothing
+from lowlight_cli.runtime.device import check_device_name
 from lowlight_cli.runtime.engine import Engine
+from lowlight_cli.runtime.layouts import (
+    changed_copy,
+    changed_tensor,
+    is_tensor,
+    working_copy,
+    working_view,
+)
 from lowlight_cli.runtime.tiles import RESULT
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode, Settings
+from lowlight_cli.store.disk import atomic_write
 from lowlight_cli.store.weights import read_weights
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from lowlight_cli.video.frames import Model
+
+Picture = TypeVar("Picture", Image.Image, np.ndarray, "Tensor")
 
 
 class Enhancer:
@@ -62,7 +81,7 @@ class Enhancer:
             bool(force),
             bool(keep_exposure),
         )
-        self._device, chosen = str(device), choose_device(str(device))
+        self._device = str(device)
         self._weights = read_weights(None if weights is None else Path(weights))
         if denoise and mode not in self._weights.architecture["restorers"]:
             raise WeightsError(
@@ -72,40 +91,99 @@ class Enhancer:
         self.weights_fingerprint = self._weights.fingerprint
         self.notices = [] if scene is None else install_scene(self._weights, scene)
         """Messages for the user, such as a refitted scene or a GPU that ran out of memory."""
-        self._engines = {os.getpid(): self._start_engine(chosen)}
+        self._engines = {os.getpid(): self._start_engine()}
 
-    def _start_engine(self, device: str) -> Engine:
+    def _start_engine(self) -> Engine:
         mode = Mode(self.settings.mode) if self.settings.denoise else None
-        return Engine(self._weights, mode, device, self.notices.append)
+        return Engine(self._weights, mode, self._device, self.notices.append)
 
     @property
     def _engine(self) -> Engine:
         """Each process has its own, since an engine's threads do not survive a fork."""
         if (process := os.getpid()) not in self._engines:
-            self._engines.setdefault(process, self._start_engine(choose_device(self._device)))
+            self._engines.setdefault(process, self._start_engine())
         return self._engines[process]
+
+    def on_device(self, device: str) -> "Enhancer":
+        """A copy for another device, which is not looked for until the copy is used."""
+        check_device_name(device)
+        other = copy.copy(self)
+        other._device = device
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_engines": {}}
 
-    @overload
-    def __call__(self, photo: Image.Image) -> Image.Image: ...
-    @overload
-    def __call__(self, photo: np.ndarray) -> np.ndarray: ...
-    def __call__(self, photo: Image.Image | np.ndarray) -> Image.Image | np.ndarray:
-        """An enhanced copy of a Pillow image, or of an RGB array: uint8, uint16, or float to 1."""
+    def __call__(self, photo: Picture) -> Picture:
+        """An enhanced copy of a Pillow image, an array or a tensor: uint8, uint16, or float to 1.
+
+        Arrays have their channels last and tensors first. Both may be grey, or hold a batch.
+        """
         if isinstance(photo, Image.Image):
-            return transform_pillow(photo, self.enhance_in_place)
-        return _changed_copy(photo, self.enhance_in_place)
+            return transform_pillow(photo, self._enhance_alone)
+        if is_tensor(photo):
+            return cast(Picture, changed_tensor(photo, self._array))
+        return cast(Picture, self._array(cast(np.ndarray, photo)))
+
+    def _array(self, photo: np.ndarray) -> np.ndarray:
+        if getattr(photo, "ndim", None) != 4:
+            return changed_copy(photo, self._enhance_alone)
+        results = np.empty_like(photo, order="C")
+
+        def enhance(index: int) -> None:
+            results[index] = changed_copy(photo[index], self.enhance_in_place)
+
+        self._engine.cores.spread(enhance, range(len(photo)), len(photo))
+        return results
+
+    def _enhance_alone(self, pixels: np.ndarray) -> bool:
+        return self._render_in_place(pixels, self._analyse(pixels), alone=True)
+
+    def file(
+        self,
+        source: str | os.PathLike[str],
+        target: str | os.PathLike[str],
+        *,
+        quality: int | None = None,
+        strip_metadata: bool = False,
+        overwrite: bool = False,
+    ) -> bool:
+        """Enhance a photo's file, with its metadata, into the format that `target` is named for.
+
+        Returns False if it needed nothing. What the result lacks is added to `notices`.
+        """
+        source, target = Path(source), Path(target)
+        format = format_of(target.suffix)
+        if quality is not None and not 1 <= quality <= 100:
+            raise UsageError(f"quality must be from 1 to 100, not {quality}")
+        with naming_errors(source):
+            data, status = source.read_bytes(), source.stat()
+            if target.exists() and target.samefile(source):
+                raise OutputError(f"{target} is the input, and is never replaced")
+            if os.path.lexists(target) and not overwrite:
+                raise OutputError(f"{target} exists; pass overwrite=True to replace it")
+            photo, sidecar = decode(data, source), None if strip_metadata else read_sidecar(source)
+            changed = change_photo(photo, self.enhance_in_place)
+            encoding = format, quality, strip_metadata, sidecar
+            result, dropped = result_file(photo, None if changed else data, *encoding)
+        with atomic_write(target, replace=overwrite, like=status) as file:
+            file.write(result)
+        self.notices += [
+            it for what in sorted(dropped) if (it := f"dropped {what}") not in self.notices
+        ]
+        return changed
 
     def analyse(self, photo: np.ndarray) -> Treatment:
         """Decide all that is global about an RGB array."""
-        _check_array(photo)
-        return self._analyse(photo.astype(_working_type(photo), copy=False))
+        return self._analyse(working_view(photo))
 
     def render(self, photo: np.ndarray, treatment: Treatment) -> np.ndarray:
         """A copy of an RGB array under a treatment: its own, or that of a similar picture."""
-        return _changed_copy(photo, lambda pixels: self._render_in_place(pixels, treatment))
+        return changed_copy(photo, lambda pixels: self._render_in_place(pixels, treatment))
+
+    def clearly_needs_nothing(self, halved: np.ndarray) -> bool:
+        """Whether a photo would be left alone, as far as it shows at half its size."""
+        return clearly_needs_nothing(halved, self._engine, self.settings, self._weights.camera)
 
     def frames(self, frames: Iterable[np.ndarray], rate: float = 30) -> Iterator[np.ndarray]:
         """Enhanced copies of a clip's RGB arrays, of which it has `rate` a second.
@@ -117,7 +195,7 @@ class Enhancer:
 
         if not rate > 0:
             raise UsageError(f"rate must be more than 0, not {rate}")
-        return enhanced_arrays(map(_working_copy, frames), rate, self.video_model())
+        return enhanced_arrays(map(working_copy, frames), rate, self.video_model())
 
     def video_model(self) -> "Model":
         from lowlight_cli.video.frames import Model
@@ -126,6 +204,7 @@ class Enhancer:
 
     def enhance_in_place(self, pixels: np.ndarray) -> bool:
         """Overwrite an H x W x 3 array (uint8, uint16, float32). False if it needed nothing."""
+        self._engine.expect(pixels)
         return self._render_in_place(pixels, self._analyse(pixels))
 
     def layers(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
@@ -135,36 +214,11 @@ class Enhancer:
         return layers
 
     def _analyse(self, pixels: np.ndarray) -> Treatment:
-        return analyse(pixels, self._engine.expose, self.settings, self._weights.camera)
+        return analyse(pixels, self._engine, self.settings, self._weights.camera)
 
-    def _render_in_place(self, pixels: np.ndarray, treatment: Treatment) -> bool:
+    def _render_in_place(
+        self, pixels: np.ndarray, treatment: Treatment, alone: bool = False
+    ) -> bool:
         if treatment.blend > 0:
-            self._engine.render(pixels, treatment, {RESULT: pixels})
+            self._engine.render(pixels, treatment, {RESULT: pixels}, alone)
         return treatment.blend > 0
-
-
-def _working_type(photo: np.ndarray) -> np.dtype:
-    return np.dtype(np.float32) if photo.dtype.kind == "f" else photo.dtype.newbyteorder("=")
-
-
-def _working_copy(photo: np.ndarray) -> np.ndarray:
-    _check_array(photo)
-    return np.array(photo, _working_type(photo), order="C")
-
-
-def _changed_copy(photo: np.ndarray, change_in_place: Callable[[np.ndarray], bool]) -> np.ndarray:
-    pixels = _working_copy(photo)
-    return pixels.astype(photo.dtype, copy=False) if change_in_place(pixels) else photo.copy()
-
-
-def _check_array(photo: object) -> None:
-    if not isinstance(photo, np.ndarray):
-        raise TypeError(f"expected a Pillow image or a NumPy array, not {type(photo).__name__}")
-    if photo.ndim != 3 or photo.shape[2] != 3 or photo.size == 0:
-        raise UsageError(f"expected an RGB array of shape (height, width, 3), not {photo.shape}")
-    if photo.dtype.kind == "f":
-        # Resampling overshoots a little; a scale of 0 to 255 is a mistake.
-        if not -0.25 <= photo.min() <= photo.max() <= 1.25:
-            raise UsageError(f"floats must be from 0 to 1, not {photo.min()} to {photo.max()}")
-    elif photo.dtype.kind != "u" or photo.dtype.itemsize > 2:
-        raise UsageError(f"expected an array of uint8, uint16 or floats, not {photo.dtype}")

@@ -41,6 +41,10 @@ class DeviceError(LowlightError):
     """The requested device cannot be used."""
 
 
+class ClusterError(LowlightError):
+    """A cluster cannot be reached, or one of its nodes cannot do the work."""
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Native libraries each say it in their own words, in an exception of their own."""
     words = r"(insufficient|out.of|not enough).memory|(failed to|can't|cannot) allocate|bad_alloc"

@@ -18,7 +18,7 @@ def enhancer(monkeypatch, tmp_path):
         calls = 0
 
         def __init__(self, **settings):
-            self.notices = []
+            self.notices, self.settings = [], Settings()
 
         def enhance_in_place(self, pixels):
             Doubler.calls += 1

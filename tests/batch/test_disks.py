@@ -13,10 +13,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lowlight_cli.batch.inputs import Group
 from lowlight_cli.batch.jobs import Options, fitted
 from lowlight_cli.batch.loading import LazyEnhancer
-from lowlight_cli.batch.local import Batch
-from lowlight_cli.batch.plan import plan_outputs
+from lowlight_cli.batch.local import LocalBatch
+from lowlight_cli.batch.plan import Plan
 from lowlight_cli.batch.record import RECORD_NAME
 from lowlight_cli.settings import Settings
 from lowlight_cli.store.disk import atomic_write
@@ -58,10 +59,10 @@ def test_a_new_original_under_an_old_results_name_is_enhanced(statuses, photo, l
 
 
 def test_two_runs_on_one_folder_agree(photo, listing):
-    photos = [(photo(f"{number}.png", level=number), Path()) for number in range(40)]
+    photos = [Group(Path(), Path(), [photo(f"{n}.png", level=n).name for n in range(40)])]
 
     def run(_):
-        batch = Batch(plan_outputs(photos, Options()), LazyEnhancer(Settings(), "cpu"), Options())
+        batch = LocalBatch(Plan(photos, Options()), LazyEnhancer(Settings(), "cpu"), Options())
         return [outcome.error for outcome in batch.run()]
 
     with ThreadPoolExecutor(2) as pool:

@@ -114,7 +114,7 @@ def test_an_unreadable_file_or_folder_is_named(lowlight, photo, listing, monkeyp
 
     with monkeypatch.context() as patch:  # modes would not stop root
         patch.setattr(Path, "open", denying(Path.open))
-        patch.setattr(Path, "iterdir", denying(Path.iterdir))
+        patch.setattr(os, "scandir", denying(os.scandir))
         run = lowlight("enhance", "in", "-r", "-o", "out")
     assert run.code == 1 and listing("out") == ["good.jpg"]
     assert "in/locked: Permission denied" in run.err and "locked.jpg: Permission" in run.err

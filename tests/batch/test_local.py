@@ -13,7 +13,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from lowlight_cli.batch import local, work
+from lowlight_cli import cores
+from lowlight_cli.batch import budget, work
 from lowlight_cli.cli import main
 from lowlight_cli.errors import SceneError
 
@@ -62,11 +63,12 @@ def test_running_out_of_memory_fails_one_file(statuses, photo, enhancer):
     assert statuses(photo("a.jpg", size=(32, 32)), photo("b.jpg")) == ["failed", "ok"]
 
 
-@pytest.mark.parametrize(("budget", "together"), [(1 << 30, 4), (1000, 1)])
+@pytest.mark.parametrize(("memory", "together"), [(1 << 30, 4), (1000, 1)])
 def test_files_overlap_as_far_as_memory_allows(
-    statuses, photo, enhancer, monkeypatch, budget, together
+    statuses, photo, enhancer, monkeypatch, memory, together
 ):
-    monkeypatch.setattr(local, "limits", lambda cores: (4, budget))
+    monkeypatch.setattr(cores, "usable_cores", lambda: 4)
+    monkeypatch.setattr(budget, "memory_for", lambda _: memory)
     meeting, inside, crowds = threading.Barrier(together, timeout=5), set(), []
 
     def meet(self, pixels):
@@ -81,18 +83,17 @@ def test_files_overlap_as_far_as_memory_allows(
     assert max(crowds) == together
 
 
-def test_workers_follow_the_cores_and_memory_has_a_ceiling():
-    assert [local.limits(cores)[0] for cores in (1, 2, 16, 64)] == [2, 2, 16, 32]
-    assert local.limits(64)[1] == local.limits(512)[1] <= 3 << 30
+def test_memory_has_a_ceiling():
+    assert budget.memory_for(2) < budget.memory_for(64) == budget.memory_for(512) <= 3 << 30
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.integers(1, 150), max_size=12))
 def test_the_budget_is_exceeded_only_by_one_photo_alone(amounts):
-    budget, held = local.MemoryBudget(100), []
+    room, held = budget.MemoryBudget(100), []
 
     def work(amount):
-        with budget.holding(amount):
+        with room.holding(amount):
             held.append(amount)
             time.sleep(0.001)
             together = held.copy()
@@ -122,7 +123,7 @@ def test_no_pixels_are_kept_from_file_to_file(lowlight, photo):
 def test_ctrl_c_exits_with_130_and_a_rerun_resumes(
     lowlight, statuses, photo, enhancer, monkeypatch
 ):
-    monkeypatch.setattr(local, "limits", lambda cores: (1, 1 << 30))
+    monkeypatch.setattr(cores, "usable_cores", lambda: 1)
     double = enhancer.enhance_in_place
 
     def interrupt_the_third(self, pixels):

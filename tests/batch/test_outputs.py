@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from lowlight_cli.batch.inputs import Group
 from lowlight_cli.batch.jobs import Options
-from lowlight_cli.batch.plan import plan_outputs
+from lowlight_cli.batch.plan import Plan
 from lowlight_cli.batch.record import RECORD_NAME, Record
 
 
@@ -37,8 +38,10 @@ def test_inputs_with_one_name_each_get_an_output(lowlight, statuses, photo, leve
     st.sampled_from([None, "jpg", "png"]),
 )
 def test_no_two_planned_pictures_share_a_path(parts, extension):
-    photos = [(Path(folder, stem + suffix), Path()) for folder, stem, suffix in sorted(parts)]
-    jobs = plan_outputs(photos, Options(Path("out"), extension)).jobs
+    photos = [
+        Group(Path(folder), Path(), [stem + suffix]) for folder, stem, suffix in sorted(parts)
+    ]
+    jobs = Plan(photos, Options(Path("out"), extension, compare=True))
     paths = [path for job in jobs for path in (job.output, job.companion("compare", ".jpg"))]
     assert len({str(path).lower().replace("e\u0301", "\u00e9") for path in paths}) == 2 * len(parts)
 
@@ -161,7 +164,13 @@ def test_json_has_one_line_a_file_and_quiet_says_nothing(lowlight, photo):
         json.loads, lowlight("enhance", photo("a.jpg"), "b.jpg", "--json").out.splitlines()
     )
     assert good.pop("seconds") >= 0
-    assert good == {"input": "a.jpg", "output": "enhanced/a.jpg", "status": "ok", "error": None}
+    assert good == {
+        "input": "a.jpg",
+        "output": "enhanced/a.jpg",
+        "status": "ok",
+        "changed": True,
+        "error": None,
+    }
     assert (bad["status"], bad["error"]) == ("failed", "b.jpg: the file is empty")
     run = lowlight("enhance", photo("c.jpg"), "-q")
     assert (run.code, run.out, run.err) == (0, "", "")

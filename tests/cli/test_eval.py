@@ -250,3 +250,25 @@ def test_names_stay_text_in_the_terminal_and_the_page(lowlight, pairs, tmp_path)
     assert name in page.text
     assert not page.attributes("onerror")
     assert "em" not in [tag for tag, _ in page.elements]
+
+
+def test_several_outputs_are_scored_side_by_side_with_paired_differences(lowlight, tmp_path):
+    random = np.random.default_rng(0)
+    for number in range(6):
+        high = random.integers(60, 190, (24, 24, 3))
+        error = random.normal(0, 2 + 4 * number, high.shape)  # pictures differ more than methods
+        parts = {"set/high": high, "set/low": high // 4, "a/out": high + error}
+        for folder, pixels in (parts | {"b/out": high + 0.9 * error}).items():
+            save(tmp_path / folder / f"{number}.png", np.rint(pixels).clip(0, 255).astype(np.uint8))
+    outputs = "--outputs", tmp_path / "a/out", "--outputs", tmp_path / "b/out"
+    given = "eval", "--dataset", tmp_path / "set", "--metrics", "psnr", *outputs
+    found = json.loads(lowlight(*given, "--json", "--csv", tmp_path / "scores.csv").out)
+    rival = found["baselines"][0]
+    assert (found["method"], rival["method"]) == ("outputs in a/out", "outputs in b/out")
+    gains = [b["psnr"] - a["psnr"] for a, b in zip(found["images"], rival["images"], strict=True)]
+    least, most = rival["difference"]["ci95"]["psnr"]
+    margin = 2.5706 * np.std(gains, ddof=1) / 6**0.5
+    assert (least, most) == pytest.approx((np.mean(gains) - margin, np.mean(gains) + margin), 1e-3)
+    assert least > 0.5 and rival["ci95"]["psnr"][0] < found["mean"]["psnr"]
+    assert (tmp_path / "scores.csv").read_text().count("outputs in b/out") == 6
+    assert f"+{np.mean(gains):.2f} ±{margin:.2f}" in lowlight(*given).out

@@ -1,3 +1,5 @@
+import csv
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import torch
 from PIL import Image
 
 from lowlight_cli import Enhancer
+from lowlight_cli.datasets import open_dataset
 from lowlight_cli.datasets.locations import group_locations
 from lowlight_cli.metrics import psnr
 from lowlight_cli.metrics.vgg import VggFeatures
@@ -168,7 +171,11 @@ def test_clean_photos_alone_are_enough_and_unusable_ones_are_named(lowlight, tmp
 
 
 def test_validation_shares_no_place_with_training(dataset):
-    parts = load_corpus(open_sources([str(dataset)], [], [], None), with_crops=False, tell=print)
+    parts = load_corpus(
+        open_sources([open_dataset(str(dataset), split="train")], [], []),
+        with_crops=False,
+        tell=print,
+    )
     (training,), (held_out,) = (part.paired.values() for part in parts)
     assert (len(training.views), len(held_out.views)) == (10, 2)
     assert not any(torch.equal(a[3:], b[3:]) for a in training.views for b in held_out.views)
@@ -184,3 +191,17 @@ def test_learn_runs_on_cuda(train, tmp_path, mode):
     run = train("w", "--steps", 80, "--mode", mode, "--no-perceptual", device="cuda")
     assert run.code == 0
     assert closeness(tmp_path / "w", mode) > closeness(untrained(train, tmp_path)) + 0.5
+
+
+def test_a_short_run_from_scratch_is_plain_and_is_logged(train, tmp_path):
+    run = train("w", "--steps", 8, "--only", "illumination")
+    assert "starting from scratch" in run.err and "dB behind the shipped weights" in run.err
+    with (tmp_path / "w.csv").open(newline="") as file:
+        last = {it["source"]: float(it["psnr"]) for it in csv.DictReader(file)}
+    assert last == pytest.approx(scores(tmp_path / "w")["default head"], abs=1e-3)
+    assert f"these weights:   {next(iter(last))} {next(iter(last.values())):.2f}" in run.err
+
+
+def test_the_log_replaces_no_other_file(train, tmp_path):
+    (tmp_path / "w.csv").write_text("mine")
+    assert train("w", "--steps", 2).code == 1 and (tmp_path / "w.csv").read_text() == "mine"

@@ -53,7 +53,7 @@ def preview(photos: Sequence[Still], default: StoredWeights, scene: Scene) -> by
         panels = [_whole_and_middle(pixels, orientation)]
         for engine, camera in engines:
             result = pixels.copy()
-            treatment = analyse(pixels, engine.expose, Settings(denoise=float(bool(mode))), camera)
+            treatment = analyse(pixels, engine, Settings(denoise=float(bool(mode))), camera)
             engine.render(result, treatment, {RESULT: result})
             panels.append(_whole_and_middle(result, orientation))
         rows.append(np.hstack(panels))

@@ -2,24 +2,33 @@
 
 import glob
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from lowlight_cli.batch.jobs import Outcome, failure
 from lowlight_cli.batch.record import Record
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import names
-from lowlight_cli.photos.folders import walk
+from lowlight_cli.photos.folders import listings
 
 OUTPUT_FOLDER = "enhanced"
 _SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".pp3", ".thm", ".xmp"}
 
 
+class Group(NamedTuple):
+    """Inputs that follow one another in a folder. A million names take far less room than paths."""
+
+    folder: Path
+    mirrored: Path  # the place of their results, under -o
+    names: list[str]
+
+
 @dataclass
 class Inputs:
-    photos: list[tuple[Path, Path]] = field(default_factory=list)  # each with its mirrored folder
+    groups: list[Group] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     failures: list[Outcome] = field(default_factory=list)
 
@@ -34,7 +43,7 @@ class _Search:
         self.found = Inputs()
         self._recursive, self._videos = recursive, videos
         self._output_folder = output_folder and real(output_folder)
-        self._seen: set[tuple[Path, str]] = set()
+        self._seen: dict[Path, set[str]] = defaultdict(set)  # the names in each real folder
         self._real = lru_cache(maxsize=8)(real)
         self._record = lru_cache(maxsize=8)(Record)
 
@@ -55,10 +64,13 @@ class _Search:
     def _fail(self, path: Path, error: Exception) -> None:
         self.found.failures.append(failure(path, None, error))
 
-    def _add(self, path: Path, mirrored: Path, *, named: bool, outputs_too: bool) -> None:
+    def _add(
+        self, folder: Path, name: str, mirrored: Path, *, named: bool, outputs_too: bool
+    ) -> None:
         """A file in a folder must look like a photo; a named one only must not look otherwise."""
+        path, seen, groups = folder / name, self._seen[self._real(folder)], self.found.groups
         suffix = path.suffix.lower()
-        if (place := (self._real(path.parent), path.name)) in self._seen:
+        if name in seen:
             return
         if named and (suffix in _SIDECARS or path.name.startswith(("._", ".DS_Store"))):
             self.found.passed_over["sidecar"] += 1  # as from `lowlight enhance card/*`
@@ -67,26 +79,29 @@ class _Search:
                 self.found.passed_over["video"] += 1
             self.found.passed_over["unsupported picture"] += suffix in names.UNSUPPORTED_EXTENSIONS
             return
-        elif not outputs_too and self._record(path.parent).lists(path):
+        elif not outputs_too and self._record(folder).lists(path):
             self.found.passed_over["earlier output"] += 1
             return
+        elif groups and groups[-1][:2] == (folder, mirrored):
+            groups[-1].names.append(name)
         else:
-            self.found.photos.append((path, mirrored))
-        self._seen.add(place)
+            groups.append(Group(folder, mirrored, [name]))
+        seen.add(name)
 
     def _add_folder(self, folder: Path, mirrored: Path) -> None:
-        entries = []
-        for entry in walk(folder, self._descend):
-            if isinstance(entry, OSError):
-                self._fail(Path(entry.filename or folder), entry)
+        found = []
+        for listing in listings(folder, self._descend):
+            if isinstance(listing, OSError):
+                self._fail(Path(listing.filename or folder), listing)
             else:
-                entries.append(entry)
-        # If a named folder holds only results, enhance those.
-        photos = (path for path in entries if path.parent == folder and self._is_wanted(path))
-        only_results = all(map(self._record(folder).lists, photos))
-        for path in sorted(entries, key=lambda path: (path.parent.parts, path.name)):
-            inside = mirrored / path.parent.relative_to(folder)
-            self._add(path, inside, named=False, outputs_too=only_results and path.parent == folder)
+                found.append(listing)
+        for place, files in sorted(found, key=lambda listing: listing[0].parts):
+            # If a named folder holds only results, enhance those.
+            photos = filter(self._is_wanted, (place / name for name in files))
+            only_results = place == folder and all(map(self._record(place).lists, photos))
+            inside = mirrored / place.relative_to(folder)
+            for name in files:
+                self._add(place, name, inside, named=False, outputs_too=only_results)
 
     def _add_pattern(self, pattern: Path) -> None:
         # Starting from the deepest real folder keeps brackets in its name from being a pattern.
@@ -101,7 +116,8 @@ class _Search:
             if (base / match).is_dir():
                 self._add_folder(base / match, match)
             else:
-                self._add(base / match, match.parent, named=False, outputs_too=False)
+                folder = base / match.parent
+                self._add(folder, match.name, match.parent, named=False, outputs_too=False)
 
     def add_argument(self, path: Path, among_others: bool) -> None:
         try:
@@ -111,7 +127,7 @@ class _Search:
                 else:
                     self._add_folder(path, Path())
             elif path.exists():
-                self._add(path, Path(), named=True, outputs_too=True)
+                self._add(path.parent, path.name, Path(), named=True, outputs_too=True)
             elif set(str(path)) & set("*?["):
                 self._add_pattern(path.expanduser())
             else:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lowlight_cli.errors import NO_MEMORY, LowlightError, UsageError, is_out_of_memory
 from lowlight_cli.photos.names import (
@@ -30,6 +30,8 @@ class Options:
     compare: bool = False
     layers: bool = False
     dry_run: bool = False
+    skip_unchanged: bool = False
+    review: bool = False  # measure what was done to each photo
 
     def __post_init__(self) -> None:
         if self.extension is not None and dotted(self.extension) not in MUXER_OF_EXTENSION:
@@ -63,11 +65,18 @@ class Job:
     source: Path
     output: Path
     companion_stem: str
-    renamed: bool = False  # because another input has the same output name
 
     def companion(self, label: str, extension: str) -> Path:
         """The path of a further picture, such as the comparison."""
         return self.output.with_name(fitted(self.companion_stem, f".{label}{extension}"))
+
+
+class Review(NamedTuple):
+    """What was done to a photo, as measured on its result."""
+
+    change: float  # the mean difference, in 8-bit levels
+    stops: float  # of light added
+    noise_removed: float  # from 0 to 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +86,10 @@ class Outcome:
     status: Literal["ok", "skipped", "failed"]
     error: str | None = None
     seconds: float = 0.0
-    unchanged: bool = False  # the photo needed nothing
+    left_alone: str | None = None  # why it needed nothing, as a key of `reasons.LEFT_ALONE`
     dropped: frozenset[str] = frozenset()
     earlier_model: bool = False  # what was skipped is the work of an earlier model
+    review: Review | None = None
 
 
 def failure(source: Path, output: Path | None, error: Exception, seconds: float = 0.0) -> Outcome:

@@ -1,7 +1,7 @@
 """What decides an output, as the digests that the record keeps."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,18 +28,25 @@ class Origins:
     """Keeps what the user chose apart from what came with lowlight, which an upgrade changes."""
 
     settings: Settings
+    _options: dict[tuple, list[str]] = field(default_factory=dict)  # the digests, by encoding
 
     def of(self, source: str, *encoding: object, sidecar: bytes | None = None) -> Origin:
         """The origin of a picture, from its source's digest and the way that it is written.
 
         A sidecar counts with the model: a new rating makes a result dated, and not a conflict.
         """
-        return Origin(
-            source,
-            _digest_of(self._chosen, *encoding),
-            self._model if sidecar is None else _digest_of(self._model, digest(sidecar)),
-            lambda: _digest_of(self._in_version_1, *encoding),
-        )
+        if encoding not in self._options:
+            self._options[encoding] = [
+                _digest_of(it, *encoding) for it in (self._chosen, self._in_version_1)
+            ]
+        options, in_version_1 = self._options[encoding]
+        model = self._model if sidecar is None else _digest_of(self._model, digest(sidecar))
+        return Origin(source, options, model, in_version_1)
+
+    def settled(self) -> "Origins":
+        """With the weights and the scene read, for a machine that does not have those files."""
+        self.of("")
+        return self
 
     @cached_property
     def _chosen(self) -> dict[str, Any]:

@@ -1,93 +1,129 @@
 """Giving each input an output of its own, before anything is written."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain, count
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from lowlight_cli.batch.inputs import OUTPUT_FOLDER, real
+from lowlight_cli.batch.inputs import OUTPUT_FOLDER, Group, real
 from lowlight_cli.batch.jobs import Job, Options, fitted
 from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, MUXER_OF_EXTENSION, is_raw_name
 
+_KIND_OF_EXTENSION = FORMAT_OF_EXTENSION | MUXER_OF_EXTENSION
 
-@dataclass(frozen=True)
+
 class Plan:
-    jobs: list[Job]
-    input_identities: frozenset[tuple[int, int] | str]
+    """The jobs, in the inputs' order. It keeps only the names that are not the natural ones.
+
+    The first input to want a name gets it, and later ones get a name that no other wants.
+    """
+
+    def __init__(self, groups: list[Group], options: Options) -> None:
+        self._groups, self._options = groups, options
+        self._other_names: dict[tuple[Path, str], str] = {}  # by a source's folder and name
+        self._other_stems: dict[tuple[Path, str], str] = {}
+        by_output, real_folder = defaultdict(list), cache(real)
+        for group in groups:
+            by_output[_folded(str(real_folder(self._output_folder(group))))].append(group)
+        for together in by_output.values():
+            self._settle_names(together)
+            if options.compare or options.layers:
+                self._settle_stems(together)
+        self._inputs = {_identity(it.folder / name) for it in groups for name in it.names} - {None}
+
+    def __len__(self) -> int:
+        return sum(len(group.names) for group in self._groups)
+
+    def __iter__(self) -> Iterator[Job]:
+        for group in self._groups:
+            folder = self._output_folder(group)
+            for name in group.names:
+                output = folder / self._output_name(group, name)
+                stem = self._other_stems.get((group.folder, name), output.stem)
+                yield Job(group.folder / name, output, stem)
+
+    def samples(self, most: int) -> list[Path]:
+        """An input from each of some folders."""
+        step = -(-len(self._groups) // most)
+        return [group.folder / group.names[0] for group in self._groups[::step]]
+
+    def renamed(self) -> Iterator[Job]:
+        """The jobs whose natural name went to another input."""
+        if self._other_names:
+            yield from (
+                it for it in self if (it.source.parent, it.source.name) in self._other_names
+            )
 
     def is_input(self, path: Path) -> bool:
         """Whether a path leads to one of the inputs, by whatever name or link."""
-        return _identity(path) in self.input_identities
+        return _identity(path) in self._inputs
+
+    def _output_folder(self, group: Group) -> Path:
+        chosen = self._options.folder
+        return chosen / group.mirrored if chosen else group.folder / OUTPUT_FOLDER
+
+    def _output_name(self, group: Group, name: str) -> str:
+        if other := self._other_names.get((group.folder, name)):
+            return other
+        source = Path(name)
+        extension = self._options.extension_for(source) or (".tif" if is_raw_name(source) else None)
+        own_kind = _KIND_OF_EXTENSION.get(source.suffix.lower())
+        if not extension or own_kind == _KIND_OF_EXTENSION[extension]:
+            return name
+        return fitted(source.stem, extension)
+
+    def _outputs(self, groups: list[Group]) -> Iterator[tuple[Group, str, str]]:
+        return ((it, name, self._output_name(it, name)) for it in groups for name in it.names)
+
+    def _settle_names(self, groups: list[Group]) -> None:
+        """Of groups with one output folder."""
+        owners, latecomers = dict[str, Path](), []
+        for group, name, wanted in self._outputs(groups):
+            if (key := _folded(wanted)) in owners:
+                latecomers.append((group.folder / name, PurePath(wanted), owners[key]))
+            else:
+                owners[key] = group.folder
+        for source, output, rival in latecomers:
+            free = next(n for n in _alternatives(source, output, rival) if _folded(n) not in owners)
+            owners[_folded(free)] = source.parent
+            self._other_names[source.parent, source.name] = free
+
+    def _settle_stems(self, groups: list[Group]) -> None:
+        """`x`, for `x.compare.jpg`, unless another picture's name could start with `x.` too."""
+        names = (_folded(output) for _, _, output in self._outputs(groups))
+        prefixes = Counter(name[:at] for name in names for at, c in enumerate(name) if c == ".")
+        in_use = set()
+        for group, name, output in self._outputs(groups):
+            natural, longer = PurePath(output).stem, (f"{output}-{number}" for number in count(2))
+            for stem in chain([natural, output], longer):
+                starts_own_name = len(stem) < len(output)
+                starts_another_name = prefixes[_folded(stem)] > starts_own_name
+                if _folded(stem) not in in_use and not starts_another_name:
+                    break
+            in_use.add(_folded(stem))
+            if stem != natural:
+                self._other_stems[group.folder, name] = stem
 
 
-def _folded(path: Path) -> str:
+def _folded(name: str) -> str:
     """Cards, Macs and Windows take names that differ in case or accent encoding for one."""
-    return unicodedata.normalize("NFC", str(path)).casefold()
+    return unicodedata.normalize("NFC", name).casefold()
 
 
-def _identity(path: Path) -> tuple[int, int] | str | None:
+def _identity(path: Path) -> int | str | None:
     with suppress(OSError):
         status = path.stat()
         # Some network and exFAT mounts give every inode as 0.
-        return (status.st_dev, status.st_ino) if status.st_ino else _folded(real(path))
+        return status.st_ino << 64 | status.st_dev if status.st_ino else _folded(str(real(path)))
     return None
 
 
-def _natural_output(source: Path, mirrored: Path, options: Options) -> Path:
-    folder = options.folder / mirrored if options.folder else source.parent / OUTPUT_FOLDER
-    extension = options.extension_for(source) or (".tif" if is_raw_name(source) else None)
-    kinds = FORMAT_OF_EXTENSION | MUXER_OF_EXTENSION
-    if not extension or kinds.get(source.suffix.lower()) == kinds[extension]:
-        return folder / source.name
-    return folder / fitted(source.stem, extension)
-
-
-def _alternatives(source: Path, output: Path, rival: Path) -> Iterator[Path]:
+def _alternatives(source: Path, output: PurePath, rivals_folder: Path) -> Iterator[str]:
     """Names that say what sets a source apart from its rival: its type, or else its folder."""
-    same_folder = real(source.parent) == real(rival.parent)
+    same_folder = real(source.parent) == real(rivals_folder)
     mark = source.suffix.lstrip(".") if same_folder else real(source.parent).name
     for number in count(1):
-        stem = f"{output.stem}-{mark}" + (f"-{number}" if number > 1 else "")
-        yield output.with_name(fitted(stem, output.suffix))
-
-
-def plan_outputs(photos: list[tuple[Path, Path]], options: Options) -> Plan:
-    """The first input to want a name gets it, and later ones get a name that no other wants."""
-    real_folder = cache(real)
-
-    def key(path: Path) -> str:
-        return _folded(real_folder(path.parent) / path.name)
-
-    wanted = [(source, _natural_output(source, mirrored, options)) for source, mirrored in photos]
-    owners = {key(output): source for source, output in reversed(wanted)}
-    outputs = []
-    for source, output in wanted:
-        if (rival := owners[key(output)]) != source:
-            output = next(p for p in _alternatives(source, output, rival) if key(p) not in owners)
-            owners[key(output)] = source
-        outputs.append(output)
-
-    prefixes = Counter(name[:at] for name in owners for at, c in enumerate(name) if c == ".")
-    stems_in_use = set()
-
-    def companion_stem(output: Path) -> str:
-        """`x`, for `x.compare.jpg`, unless another picture's name could start with `x.` too."""
-        longer = (f"{output.name}-{number}" for number in count(2))
-        for stem in chain([output.stem, output.name], longer):
-            prefix = key(output.with_name(stem))
-            starts_own_name = len(stem) < len(output.name)
-            starts_another_name = prefixes[prefix] > starts_own_name
-            if prefix not in stems_in_use and not starts_another_name:
-                break
-        stems_in_use.add(prefix)
-        return stem
-
-    jobs = [
-        Job(source, output, companion_stem(output), renamed=output != natural)
-        for (source, natural), output in zip(wanted, outputs, strict=True)
-    ]
-    return Plan(jobs, frozenset(filter(None, (_identity(source) for source, _ in photos))))
+        yield fitted(f"{output.stem}-{mark}" + (f"-{number}" if number > 1 else ""), output.suffix)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from io import BufferedReader
@@ -12,9 +12,11 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from lowlight_cli.batch.reasons import GOOD
 from lowlight_cli.store.disk import flush_to_disk
 
 RECORD_NAME = ".lowlight-record.jsonl"
+_AFTER_NAME = b'", "'  # within a name, JSON escapes the quotes
 
 
 class Origin(NamedTuple):
@@ -23,18 +25,23 @@ class Origin(NamedTuple):
     source: str
     options: str
     model: str
-    in_version_1: Callable[[], str]  # the one digest that version 1 kept for options and model
+    in_version_1: str  # the one digest that version 1 kept for options and model
 
 
 class Line(NamedTuple):
     name: str
-    content: str
+    content: str  # empty if nothing was written, since nothing was needed
     source: str
     options: str
     model: str | None = None  # None in a line of version 1
+    left_alone: str | None = None  # why the source needed nothing
+
+    @classmethod
+    def of(cls, name: str, content: str, origin: Origin, left_alone: str | None) -> "Line":
+        return cls(name, content, origin.source, origin.options, origin.model, left_alone)
 
     def has_options_of(self, origin: Origin) -> bool:
-        return self.options == (origin.options if self.model else origin.in_version_1())
+        return self.options == (origin.options if self.model else origin.in_version_1)
 
 
 class OutputState(Enum):
@@ -73,9 +80,9 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
-        self._lines: dict[str, set[Line]] = {}
-        self._read_to: dict[Path, int] = {}
-        self._catch_up()
+        # Unparsed, and each under the start that holds its name: there may be a million.
+        self._texts: dict[bytes, bytes] = {}
+        self._read_to: dict[Path, int] | None = None
 
     def _files(self) -> Iterator[Path]:
         yield self._folder / RECORD_NAME
@@ -84,24 +91,31 @@ class Record:
     def _catch_up(self) -> None:
         """Read what was added since the last time, by this run or another."""
         with self._lock:
+            self._read_to = self._read_to or {}
             for path in takewhile(os.path.exists, self._files()):
                 with suppress(PermissionError), path.open("rb") as file:
                     position = file.seek(self._read_to.get(path, 0))
                     for text in file:
                         position += len(text)
-                        with suppress(
-                            ValueError, TypeError
-                        ):  # a line torn by a kill, or unfinished
-                            line = Line(*json.loads(text.strip(b"\0\n")))
-                            self._lines.setdefault(line.name, set()).add(line)
+                        if (text := text.strip(b"\0\n")).endswith(b"]"):  # or torn, or unfinished
+                            start, _, rest = text.partition(_AFTER_NAME)
+                            self._texts[start] = self._texts.get(start, b"") + rest + b"\n"
                             self._read_to[path] = position
 
-    def add(self, name: str, content: str, origin: Origin) -> None:
-        line = Line(name, content, origin.source, origin.options, origin.model)
+    def _lines(self, name: str) -> list[Line]:
+        start, lines = json.dumps([name]).encode()[:-2], []
+        for rest in self._texts.get(start, b"").splitlines():
+            with suppress(ValueError, TypeError):
+                lines.append(Line(*json.loads(start + _AFTER_NAME + rest)))
+        return lines
+
+    def add(self, lines: Iterable[Line]) -> None:
+        text = "".join(f"\n{json.dumps(line)}" for line in lines).encode()
+        self._folder.mkdir(parents=True, exist_ok=True)
         for path in self._files():
             try:
                 with path.open("ab") as file:
-                    file.write(b"\n" + json.dumps(line).encode())
+                    file.write(text)
                     return flush_to_disk(file)
             except PermissionError:
                 if not path.exists():
@@ -110,35 +124,43 @@ class Record:
     def lists(self, path: Path) -> bool:
         """Whether a file is a result, or the blank that a power cut has left of one."""
         with suppress(OSError):
-            if path.name in self._lines and path.is_file():
-                with path.open("rb") as file:
-                    return _is_blank(path) or bool(self._lines_for(path.name, file))
+            if self._read_to is None:
+                self._catch_up()
+            contents = self._texts and {line.content for line in self._lines(path.name)} - {""}
+            if contents and path.is_file():
+                return _is_blank(path) or digest_of_file(path) in contents
         return False
 
-    def _lines_for(self, name: str, file: BufferedReader) -> list[Line]:
-        content = _file_digest(file)
-        with self._lock:
-            return [line for line in self._lines[name] if line.content == content]
+    def left_alone(self, name: str, origin: Origin) -> str | None:
+        """Why this model, with these options, has found that the source needs nothing."""
+        self._catch_up()
+        same = origin.source, origin.options, origin.model
+        lines = (it for it in self._lines(name) if (it.source, it.options, it.model) == same)
+        return next((line.left_alone for line in lines), None)
 
-    def state(self, path: Path, origin: Origin) -> OutputState:
+    def state(self, path: Path, origin: Origin) -> tuple[OutputState, str | None]:
+        """With the reason why the result that is there needed nothing, if so."""
         if not is_taken(path):
-            return OutputState.ABSENT
+            return OutputState.ABSENT, None
         if path.is_symlink() or not path.is_file():
-            return OutputState.FOREIGN
+            return OutputState.FOREIGN, None
         if _is_blank(path):
-            return OutputState.ABSENT
+            return OutputState.ABSENT, None
         with path.open("rb") as file:  # held, since another run may replace it meanwhile
             self._catch_up()
-            if path.name not in self._lines:
-                return OutputState.FOREIGN
-            lines = self._lines_for(path.name, file)
-        if not lines:
-            return OutputState.EDITED
+            if not (lines := [line for line in self._lines(path.name) if line.content]):
+                return OutputState.FOREIGN, None
+            content = _file_digest(file)
+        if not (lines := [line for line in lines if line.content == content]):
+            return OutputState.EDITED, None
         if not (lines := [line for line in lines if line.source == origin.source]):
-            return OutputState.OTHER_SOURCE
-        if not (models := {line.model for line in lines if line.has_options_of(origin)}):
-            return OutputState.OTHER_SETTINGS
-        return OutputState.CURRENT if origin.model in models else OutputState.EARLIER_MODEL
+            return OutputState.OTHER_SOURCE, None
+        if not (lines := [line for line in lines if line.has_options_of(origin)]):
+            return OutputState.OTHER_SETTINGS, None
+        is_current = any(line.model == origin.model for line in lines)
+        # Version 1 gave no reason, but its copies show.
+        why = lines[-1].left_alone or (GOOD if content == origin.source else None)
+        return OutputState.CURRENT if is_current else OutputState.EARLIER_MODEL, why
 
 
 def _is_blank(path: Path) -> bool:

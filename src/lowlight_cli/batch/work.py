@@ -1,5 +1,6 @@
 """One file's work: its bytes in, finished pictures out. It knows no threads and no record."""
 
+import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,23 +8,25 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lowlight_cli.batch.jobs import Options
+from lowlight_cli.batch.reasons import why_left_alone
 from lowlight_cli.photos import comparison
 from lowlight_cli.photos.photo import Photo, upright
-from lowlight_cli.photos.reading import Header, decode
-from lowlight_cli.photos.sidecar import add_sidecar
-from lowlight_cli.photos.working import change_photo
+from lowlight_cli.photos.reading import Header, decode, read_header
+from lowlight_cli.photos.results import result_file
+from lowlight_cli.photos.working import change_photo, model_view
 from lowlight_cli.photos.writing import encode
 
 if TYPE_CHECKING:
     from lowlight_cli.enhancer import Enhancer
 
 COMPARISON = "compare"
+WORTH_HALVING = 1_500_000  # pixels
 
 
 class Rendered(NamedTuple):
     picture: bytes
     companions: dict[str, bytes]  # by label
-    unchanged: bool
+    left_alone: str | None  # why it needed nothing
     dropped: frozenset[str]
 
 
@@ -40,14 +43,38 @@ def _layers(
         yield name, encode(Photo(upright(layer, orientation), "array"), "PNG")
 
 
+def _copied_at_a_glance(
+    data: bytes, name: Path, enhancer: "Enhancer", options: Options, sidecar: bytes | None
+) -> Rendered | None:
+    """The result, if a JPEG that is decoded at half its size clearly needs nothing."""
+    header = read_header(io.BytesIO(data), name)
+    width, height, _ = header.size
+    is_copied = options.output_format(name, header.format) == header.format == "JPEG"
+    needs_pixels = options.strip_metadata or options.compare or options.layers
+    if not is_copied or needs_pixels or width * height < WORTH_HALVING:
+        return None
+    photo = decode(data, name, at_least=min(width, height) // 2)
+    view = model_view(photo)
+    if photo.other_views or view.shape[1] == width or not enhancer.clearly_needs_nothing(view):
+        return None
+    copy, dropped = result_file(photo, data, photo.format, None, False, sidecar)
+    return Rendered(copy, {}, why_left_alone(enhancer.settings, view), dropped)
+
+
 def enhance_file(
     data: bytes,
     name: Path,
     get_enhancer: Callable[[], "Enhancer"],
     options: Options,
     sidecar: bytes | None = None,
+    glance: bool = False,
 ) -> Rendered:
-    """Decode, enhance and encode. The enhancer is asked for late, so that it can load meanwhile."""
+    """Decode, enhance and encode. The enhancer is asked for late, so that it can load meanwhile.
+
+    With `glance`, a photo that needs nothing is done sooner, and any other later.
+    """
+    if glance and (copy := _copied_at_a_glance(data, name, get_enhancer(), options, sidecar)):
+        return copy
     photo = decode(data, name)
     format, enhancer = options.output_format(name, photo.format), get_enhancer()
     companions: dict[str, bytes] = {}
@@ -58,12 +85,10 @@ def enhance_file(
         return enhancer.enhance_in_place(view)
 
     before = comparison.half(photo) if options.compare else None
-    unchanged = not change_photo(photo, enhance)
+    changed = change_photo(photo, enhance)
+    left_alone = None if changed else why_left_alone(enhancer.settings, model_view(photo))
     if before is not None:
         companions[COMPARISON] = comparison.side_by_side(before, photo)
-    if unchanged and format == photo.format and not options.strip_metadata:
-        return Rendered(data, companions, unchanged, frozenset(["sidecar"] if sidecar else []))
-    if sidecar:
-        add_sidecar(photo, sidecar)
-    picture = encode(photo, format, options.quality, strip_metadata=options.strip_metadata)
-    return Rendered(picture, companions, unchanged, frozenset(photo.dropped))
+    encoding = format, options.quality, options.strip_metadata
+    picture, dropped = result_file(photo, None if changed else data, *encoding, sidecar)
+    return Rendered(picture, companions, left_alone, dropped)

@@ -7,14 +7,15 @@ import typer
 
 from lowlight_cli import __version__
 from lowlight_cli.cli import adapt, enhance, evaluate, learn, scenes
+from lowlight_cli.cli.command import Command, examples
 from lowlight_cli.cli.console import show, tell
 from lowlight_cli.errors import NO_MEMORY, LowlightError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("enhance")(enhance.enhance)
-app.command("adapt")(adapt.adapt)
-app.command("learn")(learn.learn)
-app.command("eval")(evaluate.evaluate)
+app.command("enhance", cls=Command, epilog=enhance.EXAMPLES)(enhance.enhance)
+app.command("adapt", cls=Command, epilog=adapt.EXAMPLES)(adapt.adapt)
+app.command("learn", cls=Command, epilog=learn.EXAMPLES)(learn.learn)
+app.command("eval", cls=Command, epilog=evaluate.EXAMPLES)(evaluate.evaluate)
 app.add_typer(scenes.app, name="scenes")
 
 
@@ -24,7 +25,7 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(epilog=examples("enhance photos/", "enhance --help"))
 def lowlight(
     version: Annotated[
         bool,

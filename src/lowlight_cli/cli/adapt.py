@@ -5,31 +5,40 @@ from typing import Annotated
 
 import typer
 
+from lowlight_cli.cli.command import examples
 from lowlight_cli.cli.console import progress_bar, tell
-from lowlight_cli.cli.options import DeviceOption, JsonOption, WeightsOption
+from lowlight_cli.cli.options import DATA, FILES, DeviceOption, JsonOption, WeightsOption, option
 from lowlight_cli.cli.scenes import show_scene
+
+EXAMPLES = examples(
+    "adapt --scene mycam dark_folder/     # then: lowlight enhance --scene mycam photos/",
+    "adapt --scene mine originals/ --reference retouched/",
+)
 
 
 def adapt(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="Dark photos, or folders low/ and high/ of pairs.")
     ],
-    scene: Annotated[str, typer.Option(metavar="NAME", help="The name to store the scene under.")],
+    scene: Annotated[str, option(FILES, metavar="NAME", help="The name to store the scene under.")],
     reference: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The same photos well exposed or retouched, named alike."),
+        option(DATA, metavar="DIR", help="The same photos well exposed or retouched, named alike."),
     ] = None,
     like: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Other, well-exposed photos to look like.")
+        Path | None, option(DATA, metavar="DIR", help="Other, well-exposed photos to look like.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a scene of this name.")
+        bool, option(FILES, "--overwrite", help="Replace a scene of this name.")
     ] = False,
     as_json: JsonOption = False,
     weights: WeightsOption = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Learn a camera, or a way of retouching, from a folder of photos."""
+    """Learn a camera, or a way of retouching, from a folder of photos.
+
+    What is learned is stored under a name, as a scene. 'enhance --scene NAME' then uses it.
+    """
     from lowlight_cli.adaptation import api
     from lowlight_cli.store import scenes
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import (
@@ -32,9 +33,9 @@ def show(result: object) -> None:
     results.print(printable(result))
 
 
-def show_json(result: object) -> None:
+def show_json(result: object, stdout: TextIO | None = None) -> None:
     """One line of JSON on stdout."""
-    print(json.dumps(result, default=str, allow_nan=False), file=sys.stdout, flush=True)
+    print(json.dumps(result, default=str, allow_nan=False), file=stdout or sys.stdout, flush=True)
 
 
 def progress_bar(quiet: bool = False) -> Progress:

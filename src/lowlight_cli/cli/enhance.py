@@ -7,9 +7,28 @@ from typing import Annotated
 
 import typer
 
-from lowlight_cli.cli.options import DeviceOption, ModeOption, SceneOption, WeightsOption
+from lowlight_cli.cli.command import examples
+from lowlight_cli.cli.options import (
+    DATA,
+    FILES,
+    LOOK,
+    MACHINE,
+    REVIEW,
+    DeviceOption,
+    ModeOption,
+    SceneOption,
+    WeightsOption,
+    option,
+)
+from lowlight_cli.cores import limit_cores
 from lowlight_cli.errors import UsageError
 from lowlight_cli.settings import Mode, Settings
+
+EXAMPLES = examples(
+    "enhance photos/                        # writes photos/enhanced/",
+    "enhance card/ -r -o bright/ --skip-unchanged --report review.html",
+    "enhance night.jpg --mode best --strength 0.7",
+)
 
 
 def _a_number(value: float) -> float:
@@ -18,8 +37,8 @@ def _a_number(value: float) -> float:
     return value
 
 
-def _amount(name: str, meaning: str) -> typer.models.OptionInfo:
-    return typer.Option(name, min=0, max=2, metavar="0..2", callback=_a_number, help=meaning)
+def _amount(name: str, meaning: str) -> object:
+    return option(LOOK, name, min=0, max=2, metavar="0..2", callback=_a_number, help=meaning)
 
 
 def enhance(
@@ -33,13 +52,17 @@ def enhance(
     ],
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="Write here, not to enhanced/ beside each input."
+        option(
+            FILES,
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Write here, not to enhanced/ beside each input.",
         ),
     ] = None,
-    recursive: Annotated[bool, typer.Option("--recursive", "-r", help="Enter subfolders.")] = False,
+    recursive: Annotated[bool, option(DATA, "--recursive", "-r", help="Enter subfolders.")] = False,
     videos: Annotated[
-        bool, typer.Option("--videos", help="Also take the videos in folders.")
+        bool, option(DATA, "--videos", help="Also take the videos in folders.")
     ] = False,
     scene: SceneOption = None,
     mode: ModeOption = Mode.FAST,
@@ -48,14 +71,15 @@ def enhance(
     ] = 1.0,
     denoise: Annotated[float, _amount("--denoise", "How much noise to remove.")] = 1.0,
     force: Annotated[
-        bool, typer.Option("--force", help="Also treat photos that would be left alone.")
+        bool, option(LOOK, "--force", help="Also treat photos that would be left alone.")
     ] = False,
     keep_exposure: Annotated[
-        bool, typer.Option("--keep-exposure", help="Only remove noise; with --force, always.")
+        bool, option(LOOK, "--keep-exposure", help="Only remove noise; with --force, always.")
     ] = False,
     extension: Annotated[
         str | None,
-        typer.Option(
+        option(
+            FILES,
             "--format",
             metavar="EXT",
             help="Write jpg, png, tif, webp, avif, bmp or heic; mp4, mov or mkv.",
@@ -63,52 +87,97 @@ def enhance(
     ] = None,
     quality: Annotated[
         int | None,
-        typer.Option(
-            min=1, max=100, metavar="N", help="For JPEG (default 95), WebP, AVIF, HEIC and video."
+        option(
+            FILES,
+            min=1,
+            max=100,
+            metavar="N",
+            help="For JPEG (default 95), WebP, AVIF, HEIC and video.",
         ),
     ] = None,
     overwrite: Annotated[
         bool,
-        typer.Option(
-            "--overwrite", help="Replace lowlight's results of other settings, sources or models."
+        option(
+            FILES,
+            "--overwrite",
+            help="Replace lowlight's results of other settings, sources or models.",
         ),
     ] = False,
     strip_metadata: Annotated[
-        bool, typer.Option("--strip-metadata", help="Remove all metadata but the colour profile.")
+        bool, option(FILES, "--strip-metadata", help="Remove all metadata but the colour profile.")
     ] = False,
+    skip_unchanged: Annotated[
+        bool, option(FILES, "--skip-unchanged", help="Write no copy of a file that needs nothing.")
+    ] = False,
+    report: Annotated[
+        Path | None,
+        option(REVIEW, metavar="FILE.html", help="Write a page of what was done, with sliders."),
+    ] = None,
     compare: Annotated[
-        bool, typer.Option("--compare", help="Also write before and after, side by side.")
+        bool, option(REVIEW, "--compare", help="Also write before and after, side by side.")
     ] = False,
     layers: Annotated[
-        bool, typer.Option("--layers", help="Also write the illumination, noise and other layers.")
+        bool,
+        option(REVIEW, "--layers", help="Also write the illumination, noise and other layers."),
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would be written, and write nothing.")
+        bool, option(REVIEW, "--dry-run", help="Show what would be written, and write nothing.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON a file.")] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors.")] = False,
+    as_json: Annotated[
+        bool, option(REVIEW, "--json", help="Print one line of JSON a file.")
+    ] = False,
+    quiet: Annotated[bool, option(REVIEW, "--quiet", "-q", help="Print only errors.")] = False,
     weights: WeightsOption = None,
     device: DeviceOption = "auto",
+    jobs: Annotated[
+        int | None, option(MACHINE, min=1, metavar="N", help="Use at most N cores of this machine.")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        option(
+            MACHINE,
+            metavar="ADDRESS",
+            help="Run on a Ray cluster that shares the files: HOST:PORT, 'auto' or 'local'.",
+        ),
+    ] = None,
 ) -> None:
     """Brighten and denoise photos and videos. Inputs are never changed, and a rerun resumes."""
     # NumPy and OpenCV each start a BLAS thread a core, which would only spin beside the model.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if jobs and cluster not in (None, "local"):
+        raise UsageError("--jobs limits this machine; a cluster's cores are set by 'ray start'")
+    if report and dry_run:
+        raise UsageError("--dry-run does nothing that --report could show")
+    if jobs:
+        limit_cores(jobs)
     from lowlight_cli.batch.jobs import Options
     from lowlight_cli.batch.loading import LazyEnhancer
     from lowlight_cli.cli.enhance_run import enhance_files, enhance_stream
+    from lowlight_cli.cli.outcomes import OutcomeLog
 
     enhancer = LazyEnhancer(
         Settings(scene, mode, strength, denoise, weights, force, keep_exposure), device
     )
     options = Options(
-        output, extension, quality, overwrite, strip_metadata, compare, layers, dry_run
+        folder=output,
+        extension=extension,
+        quality=quality,
+        overwrite=overwrite,
+        strip_metadata=strip_metadata,
+        compare=compare,
+        layers=layers,
+        dry_run=dry_run,
+        skip_unchanged=skip_unchanged,
+        review=report is not None,
     )
     if Path("-") in paths:
-        if len(paths) > 1 or output or compare or layers or dry_run or as_json:
+        for_files = output, compare, layers, dry_run, as_json, report, skip_unchanged, cluster
+        if len(paths) > 1 or any(for_files):
             raise UsageError(
                 "'-' writes one picture to stdout, so it does not go with other paths, -o,"
-                " --compare, --layers, --dry-run or --json"
+                " --compare, --layers, --dry-run, --json, --report, --skip-unchanged or --cluster"
             )
         enhance_stream(enhancer, options, quiet)
     else:
-        enhance_files(paths, recursive, videos, enhancer, options, as_json, quiet)
+        log = OutcomeLog(options, as_json, quiet, report)
+        enhance_files(paths, recursive, videos, enhancer, options, cluster, log)

@@ -1,18 +1,33 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the titles that `--help` groups options under."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from lowlight_cli.settings import Mode
 
+DATA, LOOK, MODEL, FILES = "What to read", "How it looks", "Which model", "What is written"
+REVIEW, MACHINE = "Seeing what was done", "Where it runs"
+
+
+def option(group: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel=group, **settings)
+
+
 DeviceOption = Annotated[
-    str, typer.Option("--device", metavar="auto|cpu|cuda[:N]", help="Where the model runs.")
+    str,
+    option(
+        MACHINE,
+        "--device",
+        metavar="auto|cpu|cuda[:N]",
+        help="'auto' takes an NVIDIA GPU if there is one, and the work is worth starting it.",
+    ),
 ]
 WeightsOption = Annotated[
     Path | None,
-    typer.Option(
+    option(
+        MODEL,
         "--weights",
         metavar="FILE",
         help="A file from 'learn' or 'scenes export', in place of the shipped weights.",
@@ -20,11 +35,14 @@ WeightsOption = Annotated[
 ]
 SceneOption = Annotated[
     str | None,
-    typer.Option(
-        "--scene", metavar="NAME|FILE", help="A camera that 'adapt' learned, or a built-in scene."
+    option(
+        MODEL,
+        "--scene",
+        metavar="NAME|FILE",
+        help="A scene is what 'adapt' has learned of one camera or one look; see 'scenes list'.",
     ),
 ]
 ModeOption = Annotated[
-    Mode, typer.Option("--mode", help="'best' restores more detail and takes longer.")
+    Mode, option(MODEL, "--mode", help="'best' restores more detail and takes longer.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+JsonOption = Annotated[bool, option(FILES, "--json", help="Print the result as JSON.")]

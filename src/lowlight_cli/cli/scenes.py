@@ -6,12 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
+from lowlight_cli.cli.command import Command, examples
 from lowlight_cli.cli.console import show, show_json, tell
-from lowlight_cli.cli.options import JsonOption, WeightsOption
+from lowlight_cli.cli.options import FILES, JsonOption, WeightsOption, option
 from lowlight_cli.errors import WeightsError
 from lowlight_cli.store import scenes
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Manage what 'adapt' learned.")
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Manage scenes: what 'adapt' has learned of a camera or a look.",
+    epilog=examples("scenes list", "scenes show mycam"),
+)
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A name from 'scenes list'.")]
 _SOURCES = {
@@ -45,7 +51,7 @@ def show_scene(entry: scenes.Entry, summary: scenes.Summary, as_json: bool) -> N
         )
 
 
-@app.command("list")
+@app.command("list", cls=Command, epilog=examples("scenes list --json"))
 def list_scenes(as_json: JsonOption = False) -> None:
     """List the built-in scenes and your own."""
     entries, damaged = scenes.entries(), False
@@ -67,24 +73,24 @@ def list_scenes(as_json: JsonOption = False) -> None:
     raise typer.Exit(int(damaged))
 
 
-@app.command("show")
+@app.command("show", cls=Command, epilog=examples("scenes show mycam"))
 def show_one(name: NameArgument, as_json: JsonOption = False) -> None:
     """Check a scene's file, and say what it learned and where it is."""
     entry = scenes.find(name)
     show_scene(entry, scenes.read(entry.path).summary, as_json)
 
 
-@app.command()
+@app.command(cls=Command, epilog=examples("scenes remove mycam"))
 def remove(name: NameArgument) -> None:
     """Delete a scene, with its pictures and its preview."""
     tell(f"removed {scenes.remove(name)}")
 
 
-@app.command()
+@app.command(cls=Command, epilog=examples("scenes export mycam mycam.safetensors"))
 def export(
     name: NameArgument,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The weights file to write.")],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
+    overwrite: Annotated[bool, option(FILES, "--overwrite", help="Replace FILE.")] = False,
     weights: WeightsOption = None,
 ) -> None:
     """Write a scene as a file for --weights, with no pictures in it."""

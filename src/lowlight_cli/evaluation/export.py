@@ -1,17 +1,16 @@
-"""An evaluation as JSON and as CSV, and the rule for which files may be replaced."""
+"""An evaluation as JSON and as CSV."""
 
 import csv
 import io
 import math
 import re
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from lowlight_cli.errors import OutputError
 from lowlight_cli.evaluation.measures import MEASURES, Measure
 from lowlight_cli.evaluation.results import Evaluation
 from lowlight_cli.evaluation.scoring import Scores
+from lowlight_cli.evaluation.statistics import Estimate
 
 _CSV_CONTEXT = ("method", "dataset", "split", "weights")
 CSV_SIGNATURE = (
@@ -30,11 +29,8 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "split": dataset.split,
         "weights": evaluation.weights,
         **_summary(evaluation.subject, measures),
-        "images": [
-            {"name": pair.name, **{key: _finite(value) for key, value in image.items()}}
-            for pair, image in zip(dataset.pairs, evaluation.subject.images, strict=True)
-        ],
-        "baselines": [_summary(scores, measures) for scores in evaluation.baselines],
+        "images": _images(evaluation, evaluation.subject),
+        "baselines": [_baseline(evaluation, scores) for scores in evaluation.baselines],
         "published": [asdict(row) for row in evaluation.published],
         "conventions": {measure.key: measure.convention for measure in measures},
         "notes": evaluation.notes,
@@ -42,34 +38,39 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def as_csv(evaluation: Evaluation) -> str:
-    """One row an image."""
-    dataset, subject = evaluation.dataset, evaluation.subject
-    context = (subject.method.label, dataset.name, dataset.split, evaluation.weights or "")
-    text = io.StringIO()
+    """One row for each image of each method that was asked about."""
+    dataset, text = evaluation.dataset, io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["name", *(measure.key for measure in evaluation.measures), *_CSV_CONTEXT])
-    for pair, image in zip(dataset.pairs, subject.images, strict=True):
-        values = ["" if math.isnan(value) else value for value in image.values()]
-        writer.writerow([_inert(pair.name), *values, *map(_inert, context)])
+    for scores in (evaluation.subject, *evaluation.baselines[: evaluation.rivals]):
+        context = (scores.method.label, dataset.name, dataset.split, evaluation.weights or "")
+        for pair, image in zip(dataset.pairs, scores.images, strict=True):
+            values = ["" if math.isnan(value) else value for value in image.values()]
+            writer.writerow([inert(pair.name), *values, *map(inert, context)])
     return text.getvalue()
 
 
-def require_replaceable(path: Path, signature: str) -> None:
-    """Allow a new or empty file, or one that starts as `eval`'s own do, and nothing else."""
-    if not path.exists():
-        return
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(1024)
-        if not start or re.match(signature.encode(), start):
-            return
-    raise OutputError(f"{path} exists and is not an earlier result of eval; choose another name")
+def _images(evaluation: Evaluation, scores: Scores) -> list[dict[str, Any]]:
+    return [
+        {"name": pair.name, **{key: _finite(value) for key, value in image.items()}}
+        for pair, image in zip(evaluation.dataset.pairs, scores.images, strict=True)
+    ]
+
+
+def _baseline(evaluation: Evaluation, scores: Scores) -> dict[str, Any]:
+    measures = evaluation.measures
+    differences = {it.key: scores.difference(evaluation.subject, it.key) for it in measures}
+    more = {"difference": _means(differences), "images": _images(evaluation, scores)}
+    return _summary(scores, measures) | more
 
 
 def _summary(scores: Scores, measures: list[Measure]) -> dict[str, Any]:
     estimates = {measure.key: scores.estimate(measure.key) for measure in measures}
+    return {"method": scores.method.label, **_means(estimates)}
+
+
+def _means(estimates: dict[str, Estimate]) -> dict[str, Any]:
     return {
-        "method": scores.method.label,
         "mean": {key: _finite(each.mean) for key, each in estimates.items()},
         "ci95": {
             key: None
@@ -84,7 +85,7 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Put an apostrophe wherever a spreadsheet could see the start of a formula."""
     # Where the list separator is a semicolon, a cell can also start after one.
     return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+@-])", r"\1'", text)

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,16 @@ def saved_outputs(folder: Path, dataset: Dataset) -> Method:
         f"outputs in {folder.resolve().name}",
         lambda low, pixels: read_partner(results[low], low, pixels),
     )
+
+
+def side_by_side(folders: list[Path], dataset: Dataset) -> list[Method]:
+    """`saved_outputs` of each, labelled with as much of its path as tells it from the others."""
+    paths = [folder.resolve().parts for folder in folders]
+    depth = next(n for n in count(1) if len({it[-n:] for it in paths}) == len(set(paths)))
+    return [
+        replace(saved_outputs(folder, dataset), label=f"outputs in {Path(*parts[-depth:])}")
+        for folder, parts in zip(folders, paths, strict=True)
+    ]
 
 
 def _match_results(lows: list[Path], files: list[Path]) -> dict[Path, Path]:

@@ -1,39 +1,26 @@
 """An evaluation as one self-contained page: the table, a plot, and before-and-after sliders."""
 
-import base64
 import math
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
+from lowlight_cli import pages
 from lowlight_cli.datasets import Pair, read_pair
 from lowlight_cli.evaluation.measures import Measure
 from lowlight_cli.evaluation.methods import Method
 from lowlight_cli.evaluation.results import Evaluation
-from lowlight_cli.photos import encode_rgb
-from lowlight_cli.photos.writing import shrunk
 
-REPORT_SIGNATURE = r'<!doctype html>\s*<html lang="en" data-generator="lowlight eval">'
 MOST_SLIDERS = 50
-_PREVIEW_SIDE = 800
 
 
 def as_html(evaluation: Evaluation) -> str:
-    """The page. Pictures are encoded afresh from pixels, so no metadata can travel with it."""
     subject, pairs = evaluation.subject, evaluation.dataset.pairs
     # NIQE says more about a picture than entropy does, where there is no reference.
     ranking = min(evaluation.measures, key=lambda m: (m.against != "reference", m.key != "niqe"))
     order = _worst_first([image[ranking.key] for image in subject.images], ranking)
-    temcrops = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return temcrops.get_template("report.html").render(
+    return pages.render(
+        "eval",
         evaluation=evaluation,
         ranking=ranking,
         plot=_plot(evaluation, ranking, order),
@@ -88,12 +75,7 @@ def _previews(pair: Pair, method: Method) -> dict[str, str | None]:
     low, high = read_pair(pair)
     return {
         "name": pair.name,
-        "before": _data_url(low),
-        "after": _data_url(method.output(pair.low, low)),
-        "reference": None if high is None else _data_url(high),
+        "before": pages.data_url(low),
+        "after": pages.data_url(method.output(pair.low, low)),
+        "reference": None if high is None else pages.data_url(high),
     }
-
-
-def _data_url(pixels: np.ndarray) -> str:
-    jpeg = encode_rgb(shrunk(pixels, _PREVIEW_SIDE), ".jpg", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

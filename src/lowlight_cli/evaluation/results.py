@@ -8,7 +8,7 @@ from lowlight_cli.datasets import Dataset, is_original
 from lowlight_cli.datasets.known import known_set
 from lowlight_cli.evaluation.measures import Measure
 from lowlight_cli.evaluation.scoring import Scores
-from lowlight_cli.evaluation.statistics import INTERVAL_CONVENTION
+from lowlight_cli.evaluation.statistics import INTERVAL_CONVENTION, Estimate
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Published:
     mean: dict[str, float]
 
 
+_PAIRED = "Differences are paired by image. One that is larger than its ± is unlikely to be chance."
 _BL_PAPER = "Ma et al., Bilevel Fast Scene Adaptation, Table 2, on its own 100-image split"
 _PUBLISHED_ON_LOL = (
     Published("Retinexformer", "as published for eval15", {"psnr": 25.16, "ssim": 0.845}),
@@ -43,6 +44,7 @@ class Evaluation:
     subject: Scores
     baselines: list[Scores]
     weights: str | None
+    rivals: int = 0  # how many of the first baselines were asked about too
 
     @property
     def published(self) -> list[Published]:
@@ -53,10 +55,20 @@ class Evaluation:
         """The headings, then a row of cells for each method."""
         rows = [["Method", *(measure.title for measure in self.measures)]]
         for scores in (self.subject, *self.baselines):
-            rows.append([scores.method.label, *(_cell(scores, m) for m in self.measures)])
+            rows.append(
+                [scores.method.label, *(_cell(scores.estimate(m.key), m) for m in self.measures)]
+            )
         for row in self.published:
             cells = (m.format(row.mean[m.key]) if m.key in row.mean else "" for m in self.measures)
             rows.append([f"{row.method} (published)", *cells])
+        return rows
+
+    def difference_table(self) -> list[list[str]]:
+        """As `table`, of each baseline's paired difference from the subject."""
+        rows = [[f"Minus {self.subject.method.label}", *(it.title for it in self.measures)]]
+        for scores in self.baselines:
+            cells = (_cell(scores.difference(self.subject, m.key), m, "+") for m in self.measures)
+            rows.append([scores.method.label, *cells])
         return rows
 
     def conventions(self) -> list[str]:
@@ -65,7 +77,7 @@ class Evaluation:
             f"{m.title} ({'higher' if m.higher_is_better else 'lower'} is better): {m.convention}."
             for m in self.measures
         ]
-        return [*lines, f"± is {INTERVAL_CONVENTION}."]
+        return [*lines, f"± is {INTERVAL_CONVENTION}.", _PAIRED]
 
     @cached_property
     def notes(self) -> list[str]:
@@ -88,10 +100,9 @@ class Evaluation:
         return notes
 
 
-def _cell(scores: Scores, measure: Measure) -> str:
-    result = scores.estimate(measure.key)
+def _cell(result: Estimate, measure: Measure, plus: str = "") -> str:
     margin = "" if math.isnan(result.margin) else f" ±{measure.format(result.margin)}"
-    return measure.format(result.mean) + margin
+    return plus * (result.mean > 0) + measure.format(result.mean) + margin
 
 
 def _gaps(scores: Scores, measure: Measure) -> list[str]:

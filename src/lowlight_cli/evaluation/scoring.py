@@ -27,6 +27,13 @@ class Scores:
     def estimate(self, key: str) -> Estimate:
         return estimate(image[key] for image in self.images)
 
+    def difference(self, first: "Scores", key: str) -> Estimate:
+        """Paired: how hard each picture is cancels, so its interval is far narrower."""
+        pairs = zip(self.images, first.images, strict=True)
+        return estimate(
+            0 if own[key] == other[key] else own[key] - other[key] for own, other in pairs
+        )
+
 
 def score_methods(
     pairs: Sequence[Pair],

@@ -1,10 +1,11 @@
-"""A picture's path through the model: expose, divide, restore, blend.
+"""A picture's path through the model: expose, divide, restore.
 
-`expose` sees a thumbnail and decides all that is global. The other steps are local, and run on
-tiles. Torch runs these functions in training and on a GPU; the CPU runs graphs exported from them.
+`expose` and `regions` see a thumbnail and decide all that is global. The other steps are local, and
+run on tiles. Torch runs them in training and on a GPU; the CPU runs graphs exported from them.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -23,14 +24,13 @@ ROUNDING = 0.7 / 255, 1.1 / 255, 1.1 / 255  # how far a band's luma and chroma a
 KNEE = 0.55  # at full sparing, the level from which nothing is lifted
 
 
-def expose(
-    illumination: Illumination, thumbnail: Tensor, frame: Tensor, scale: Tensor
-) -> tuple[Tone[Tensor], Tensor]:
-    """A photo's tone, and the bilateral grid of its regions. Only `frame` includes its border."""
-    return illumination(thumbnail, scale), regions(frame, scale)
+def expose(illumination: Illumination, thumbnail: Tensor, scale: Tensor) -> Tone[Tensor]:
+    """A photo's tone, from a thumbnail without its border."""
+    return cast(Tone[Tensor], illumination(thumbnail, scale))
 
 
 def regions(frame: Tensor, scale: Tensor) -> Tensor:
+    """The bilateral grid of a photo's regions, from a thumbnail of all of it."""
     return bilateral_grid(frame * scale)
 
 
@@ -130,9 +130,3 @@ def restore(
 def to_levels(picture: Tensor, white: Tensor) -> Tensor:
     """From 0 to `white`. Above a white of 1, truncating them to integers rounds them."""
     return picture.clamp(0, 1) * white + torch.where(white > 1, 0.5, 0.0)
-
-
-def blend(original: Tensor, enhanced: Tensor, amount: Tensor | float, white: Tensor) -> Tensor:
-    """Part of the way from the input's levels to the result's, rounded as they are."""
-    mixed = original * (1 - amount) + enhanced * amount
-    return torch.where(white > 1, mixed.round(), mixed)

@@ -16,6 +16,13 @@ from lowlight_cli.settings import Mode
 Restorer = Denoiser | Fide
 
 
+def _turns(planes: Tensor) -> list[Tensor]:
+    """`rot90` by 0 to 3 turns. OpenVINO reverses rows far sooner by a matrix product."""
+    reverse = torch.eye(planes.shape[-1], device=planes.device).flip(0)
+    mirrored = planes @ reverse
+    return [planes, mirrored.mT, reverse @ mirrored, planes.mT @ reverse]
+
+
 class Illumination(nn.Module):
     camera_black: Tensor
     ignores_lamps: Tensor  # 1 if the encoder was trained on thumbnails without their lamps
@@ -40,7 +47,7 @@ class Illumination(nn.Module):
         planes, *statistics, levels = measure(
             thumbnail * scale, self.camera_black * scale, self.ignores_lamps
         )
-        turns = torch.cat([planes.rot90(turn, (2, 3)) for turn in range(4)])
+        turns = torch.cat(_turns(planes))
         whole, inner = (each.expand(4, -1) for each in statistics)
         tones: Tone[Tensor] = self.head(self.encoder(Measurements(turns, whole, inner, levels)))
         gains = [gain.rot90(-turn, (1, 2)) for turn, gain in enumerate(tones.gain)]

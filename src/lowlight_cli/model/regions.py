@@ -4,6 +4,8 @@ A region is what is near a pixel and about as bright, so it ends at an edge. The
 from the thumbnail. Reading it needs only a pixel's position and value, so tiles agree exactly.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -29,12 +31,16 @@ def depth_of(picture: Tensor) -> Tensor:
 def bilateral_grid(frame: Tensor) -> Tensor:
     """For each bin and cell, how much deeper the region is than the bin: N, BINS, GRID, GRID."""
     bins = DARKEST + BIN * torch.arange(BINS, device=frame.device, dtype=frame.dtype)
-    offsets = depth_of(frame) - bins[:, None, None]
-    weights = gaussian(offsets / (RANGE_BLUR * BIN))
+    offsets = depth_of(frame).flatten(2) - bins[:, None]  # flat, or OpenVINO would reorder it
+    weights = gaussian(offsets * (1 / (RANGE_BLUR * BIN)))
     # Averaging into cells and blurring them are one matrix product for each side.
-    down, across = (resampling(size, GRID, SPACE_BLUR / GRID, frame) for size in frame.shape[2:])
-    total, count = (down @ planes @ across.T for planes in (weights * offsets, weights))
-    return total / (count + OWN_WEIGHT)
+    height, width = frame.shape[2:]
+    down, across = (resampling(size, GRID, SPACE_BLUR / GRID, frame) for size in (height, width))
+    total, count = (
+        down @ (planes.reshape(-1, height, width) @ across.T)
+        for planes in (weights * offsets, weights)
+    )
+    return (total / (count + OWN_WEIGHT)).view(-1, BINS, GRID, GRID)
 
 
 def look_up(gain: Tensor, grid: Tensor, picture: Tensor, at: Positions) -> tuple[Tensor, Tensor]:
@@ -48,8 +54,8 @@ def look_up(gain: Tensor, grid: Tensor, picture: Tensor, at: Positions) -> tuple
     atlas = torch.stack([gains, grid[:, :-1], grid[:, 1:] - grid[:, :-1]], 1).flatten(2, 3)
     position = (depth - DARKEST) * (1 / BIN)
     slab = position.floor().clamp(0, slabs - 1)
-    rows = (slab + at.rows.clamp(0.5 / GRID, 1 - 0.5 / GRID)) * (1 / slabs)
-    its_gain, below, rise = at._replace(rows=rows).sample(atlas).split(1, 1)
+    in_first_slab = replace(at, rows=at.rows.clamp(0.5 / GRID, 1 - 0.5 / GRID) / slabs)
+    its_gain, below, rise = in_first_slab.sample(atlas, slab * (1 / slabs)).split(1, 1)
     offset = below + (position - slab) * rise
     return its_gain, (1 + offset / depth).square().square()
 

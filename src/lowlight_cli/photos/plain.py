@@ -1,5 +1,7 @@
 """Photos as plain sRGB arrays, for training, scoring and previews."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +24,22 @@ def read_rgb(path: Path, *, at_least: int | None = None) -> np.ndarray:
 
 def read_as_stored(path: Path, *, at_least: int | None = None) -> tuple[np.ndarray, int]:
     """The same with its rows as the sensor had them, and the orientation to show it in."""
-    try:
+    with naming_errors(path):
         photo = decode(path.read_bytes(), path, at_least)
+    return model_view(photo), photo.orientation
+
+
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Whatever keeps a photo from being read becomes a PhotoError that names it."""
+    try:
+        yield
     except OSError as error:
         raise PhotoError(f"{path}: {error.strerror}") from error
     except MemoryError as error:
         raise PhotoError(f"{path}: {NO_MEMORY}") from error
     except PhotoError as error:
         raise PhotoError(f"{path}: {error}") from error
-    return model_view(photo), photo.orientation
 
 
 def encode_rgb(pixels: np.ndarray, extension: str, quality: int | None = None) -> bytes:

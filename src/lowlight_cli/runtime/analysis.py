@@ -1,14 +1,16 @@
 """Everything global about a photo, decided once: on its thumbnail, and on a few blocks."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.tone import TO_YCC, Tone
 from lowlight_cli.runtime.banding import smooth_areas
+from lowlight_cli.runtime.engine import Engine
 from lowlight_cli.runtime.flat_field import flattened, with_flat_field
 from lowlight_cli.runtime.inspection import (
     data_scale,
@@ -17,7 +19,7 @@ from lowlight_cli.runtime.inspection import (
     is_graphic,
     wraps_around,
 )
-from lowlight_cli.runtime.noise import noise_of, noisiness, sample_blocks
+from lowlight_cli.runtime.noise import band_levels, noise_of, noisiness, sample_blocks
 from lowlight_cli.runtime.pixels import averaged, ramp
 from lowlight_cli.runtime.tiles import Window
 from lowlight_cli.runtime.treatment import Treatment, mix_tones, neutral_tone
@@ -34,48 +36,94 @@ DITHERS = 0.4 / 255  # noise from which there are no bands
 FORCED = 0.9  # the least that `force` lifts the deepest shadows by
 STOPS_AT_DOUBLE_STRENGTH = 1.3
 SEAM_CELLS = 6  # over which the two ends of a 360-degree photo are brought together
-
-Expose = Callable[[np.ndarray, np.ndarray, float], tuple[Tone[np.ndarray], np.ndarray]]
-"""A runtime's `forward.expose`."""
+CLEARLY = 0.6, 0.15  # of a reduced photo: the share of LEFT_ALONE, and the doubt about its noise
 
 
 def analyse(
-    pixels: np.ndarray, expose: Expose, settings: Settings, camera: CameraProfile = NO_FAULTS
+    pixels: np.ndarray, engine: Engine, settings: Settings, camera: CameraProfile = NO_FAULTS
 ) -> Treatment:
-    whole = averaged(pixels, THUMBNAIL)
-    window = inside_border(pixels.shape, whole)
-    inside = pixels[window] if window else pixels
-    thumbnail = averaged(inside, THUMBNAIL) if window else whole
-    if np.array_equal(thumbnail[:, 0], thumbnail[:, 1]):  # grey stays grey
-        camera = replace(camera, cast=NO_FAULTS.cast)
-    tone, grid = expose(flattened(thumbnail, camera), whole, data_scale(inside, thumbnail))
-    if window:
-        tone = tone._replace(gain=_placed(tone.gain, window, pixels.shape))
-    if wraps_around(pixels):
-        tone, grid = tone._replace(gain=_joined(tone.gain)), _joined(grid)
-    tone = tone._replace(gain=tone.gain ** _has_shadows_to_lift(thumbnail, tone))
-    tone, need = _as_asked(with_flat_field(tone, camera), settings)
-    for_light = ramp(need, LEFT_ALONE, FULLY_TREATED)
+    framed, found = _Framed.of(pixels), dict[str, Any]()
 
-    blocks = sample_blocks(inside)
-    amplified = ramp(need, 0, FULLY_RESTORED)
+    def measure_light() -> None:
+        found["light"] = _light(framed, engine, settings, camera)
+
+    def measure_the_rest() -> None:
+        blocks = sample_blocks(framed.inside)
+        levels = band_levels(blocks)
+        found["rest"] = engine.regions(framed.whole, framed.scale), blocks, levels
+        found["noise"] = noise_of(blocks, levels)
+
+    engine.cores.spread(call, (measure_light, measure_the_rest), 2)
+    (tone, need), (grid, blocks, levels) = found["light"], found["rest"]
+    for_light, amplified = ramp(need, LEFT_ALONE, FULLY_TREATED), ramp(need, 0, FULLY_RESTORED)
     for_noise = 0.0
     if settings.denoise and amplified < 1:
-        for_noise = 1 if settings.force else noisiness(blocks)
+        for_noise = 1 if settings.force else noisiness(blocks, levels)
     blend = max(for_light, for_noise)
     if not blend or (not settings.force and is_graphic(pixels)):
         blend = 0
     elif for_light < blend:  # the noise is removed in full, and the light changes no more for it
         tone = mix_tones(neutral_tone(tone.contrast.size), tone, for_light / blend)
 
-    noise = tone.scale.item() * noise_of(blocks)[None]
+    noise = tone.scale.item() * found["noise"][None]
     denoise = settings.denoise * max(amplified, for_noise / (blend or 1))
     may_band = blend and settings.denoise and need > SHOWS_BANDS and noise[0, 1] < DITHERS
     smooth = smooth_areas(pixels) if may_band and has_8_bit_steps(pixels) else None
     if smooth is not None:
         smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)
     blend, row_noise = blend * min(1, settings.strength), camera.row_noise * bool(settings.denoise)
+    grid = _joined(grid) if framed.wraps_around else grid
     return Treatment(tone, grid, noise, denoise, blend, smooth, row_noise)
+
+
+def clearly_needs_nothing(
+    halved: np.ndarray, engine: Engine, settings: Settings, camera: CameraProfile = NO_FAULTS
+) -> bool:
+    """Whether a photo at half its size shows that `analyse` would leave it alone."""
+    framed, (share, doubt) = _Framed.of(halved), CLEARLY
+    if settings.force or _light(framed, engine, settings, camera)[1] > share * LEFT_ALONE:
+        return False
+    blocks = sample_blocks(framed.inside, reduced=2)
+    return not (settings.denoise and noisiness(blocks, band_levels(blocks), doubt))
+
+
+class _Framed(NamedTuple):
+    """A photo with its border found."""
+
+    shape: tuple[int, ...]
+    whole: np.ndarray  # a thumbnail
+    window: Window | None  # within the border
+    inside: np.ndarray  # the pixels there
+    thumbnail: np.ndarray  # of those
+    scale: float
+    wraps_around: bool
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "_Framed":
+        whole = averaged(pixels, THUMBNAIL)
+        window = inside_border(pixels.shape, whole)
+        inside = pixels[window] if window else pixels
+        thumbnail = averaged(inside, THUMBNAIL) if window else whole
+        scale = data_scale(inside, thumbnail)
+        return cls(pixels.shape, whole, window, inside, thumbnail, scale, wraps_around(pixels))
+
+
+def _light(
+    photo: _Framed, engine: Engine, settings: Settings, camera: CameraProfile
+) -> tuple[Tone[np.ndarray], float]:
+    """A photo's tone, and the log gain that it amounts to."""
+    if settings.keep_exposure:
+        return neutral_tone(), 0
+    thumbnail = photo.thumbnail
+    if np.array_equal(thumbnail[:, 0], thumbnail[:, 1]):  # grey stays grey
+        camera = replace(camera, cast=NO_FAULTS.cast)
+    tone = engine.expose(flattened(thumbnail, camera), photo.scale)
+    if photo.window:
+        tone = tone._replace(gain=_placed(tone.gain, photo.window, photo.shape))
+    if photo.wraps_around:
+        tone = tone._replace(gain=_joined(tone.gain))
+    tone = tone._replace(gain=tone.gain ** _has_shadows_to_lift(thumbnail, tone))
+    return _as_asked(with_flat_field(tone, camera), settings)
 
 
 def _has_shadows_to_lift(thumbnail: np.ndarray, tone: Tone[np.ndarray]) -> float:
@@ -90,8 +138,6 @@ def _has_shadows_to_lift(thumbnail: np.ndarray, tone: Tone[np.ndarray]) -> float
 
 def _as_asked(tone: Tone[np.ndarray], settings: Settings) -> tuple[Tone[np.ndarray], float]:
     """The network's tone under the user's settings, and the log gain that it amounts to."""
-    if settings.keep_exposure:
-        return neutral_tone(tone.contrast.size), 0
     need = float(np.log(tone.gain).mean())
     if settings.force and need < FORCED:
         tone, need = _forced(tone, FORCED - need), FORCED

@@ -5,25 +5,30 @@ OpenVINO fuses per-pixel arithmetic that takes torch dozens of passes, and impor
 
 import json
 import threading
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from functools import cache
+from math import prod
 from typing import Any
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 
 from lowlight_cli.model.geometry import CELL
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.graph import GRAPHS, Graph
 from lowlight_cli.runtime.pixels import cell_by_cell, from_cells, white_level
-from lowlight_cli.runtime.tiles import Tile
+from lowlight_cli.runtime.tiles import CANVAS_SIDES, Tile, canvas_side
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.container import Arrays, require_shapes, under
 from lowlight_cli.store.weights import ILLUMINATION, StoredWeights
 
 CHUNK = 4100  # cells divided at a time: they fit the cache, and at a power of two would collide
-# A restorer is compiled for one shape of tile, and holds on to its buffers; FIDE's are large.
-SHAPES_KEPT = {None: 4, Mode.FAST: 4, Mode.BEST: 2}
+# A restorer holds buffers for each shape of canvas that is loaded, and FIDE's are large.
+PIXELS_KEPT = {None: 6_000_000, Mode.FAST: 6_000_000, Mode.BEST: 2_700_000}
 
 
 @cache
@@ -69,74 +74,90 @@ class Compiled:
             shapes = {"cells": [1, height, width, 3 * CELL**2], "ratios": [1, 1, height, width]}
             return Graph(mode or "plain", constants, shapes, {"levels": dtype})
 
-        def blend(dtype: np.dtype, count: int) -> Graph:
-            shapes = dict.fromkeys(("original", "enhanced"), (count,))
-            return Graph("blend", _white(dtype), shapes, dict.fromkeys((*shapes, "mixed"), dtype))
-
-        self._expose = Graph("expose", under(ILLUMINATION, weights.arrays))
+        self._expose = Graph("expose", under(ILLUMINATION, weights.arrays), fused=False)
         self._divide = cache(divide)
-        self._restore, self._blend = (lru_cache(SHAPES_KEPT[mode])(g) for g in (restore, blend))
-        self._own = threading.local()
+        cells_kept = PIXELS_KEPT[mode] // CELL**2
+        kept: LRUCache = LRUCache(cells_kept, lambda graph: prod(graph.shapes["ratios"]))
+        self._restore = cached(kept, lock=threading.Lock())(restore)
+        self._canvases: list[np.ndarray] = []
 
-    def prepare_to_expose(self) -> None:
-        self._expose.prepare()
+    def prepare_to_expose(self, pool: Executor) -> None:
+        self._expose.prepare(pool)
 
-    def prepare_to_render(self) -> None:
-        """Compile what nearly every photo needs, whatever its size."""
-        self._divide(np.dtype(np.uint8), False).prepare()
+    def prepare_to_render(self, pool: Executor, shape: tuple[int, int], dtype: np.dtype) -> None:
+        self._divide(dtype, False).prepare(pool)
+        self._restore(dtype, *(canvas_side(size) // CELL for size in shape)).prepare(pool)
 
-    def expose(
-        self, thumbnail: np.ndarray, frame: np.ndarray, scale: float
-    ) -> tuple[Tone[np.ndarray], np.ndarray]:
+    def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
         with self._expose.borrowed() as expose:
-            found = expose(thumbnail=thumbnail, frame=frame, data_scale=scale)
-            return Tone(*(found[name].copy() for name in Tone._fields)), found["grid"].copy()
+            found = expose(thumbnail=thumbnail, data_scale=scale)
+            return Tone(*(found[name].copy() for name in Tone._fields))
 
     def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:
-        dtype, (height, width) = tile.pixels.dtype, (n // CELL for n in tile.pixels.shape[:2])
-        cells, ratios = self._divided(tile, treatment)
-        with self._restore(dtype, height, width).borrowed() as restore:
-            restored = restore(
-                cells=cells.reshape(1, height, width, -1),
-                ratios=ratios.reshape(1, 1, height, width),
-                noise=treatment.noise,
-                amount=treatment.denoise,
-            )
-            enhanced = from_cells(restored["levels"][0])
-        if treatment.blend < 1:
-            with self._blend(dtype, enhanced.size).borrowed() as blend:
-                pictures = {"original": tile.pixels.ravel(), "enhanced": enhanced.ravel()}
-                enhanced.ravel()[:] = blend(**pictures, amount=treatment.blend)["mixed"]
-        return enhanced
+        """The tile's core.
 
-    def _room_for(self, count: int) -> np.ndarray:
-        """This thread's buffer of cells. A new one for each tile would cost its page faults."""
-        if len(getattr(self._own, "cells", ())) < count:
-            self._own.cells = np.empty((count, 3, CELL**2), np.float32)
-        return np.asarray(self._own.cells[:count])
+        It is restored on a canvas of one of a few shapes. Where the tile ends with the frame, it
+        lies against the canvas's edge. Elsewhere its halo hides what else is on the canvas.
+        """
+        sizes = tile.pixels.shape[:2]
+        height, width = (canvas_side(size) // CELL for size in sizes)
+        top, left = (
+            side - size // CELL if core.start else 0
+            for side, size, core in zip((height, width), sizes, tile.core, strict=True)
+        )
+        place = np.s_[top : top + sizes[0] // CELL, left : left + sizes[1] // CELL]
+        with (
+            self._restore(tile.pixels.dtype, height, width).borrowed() as restore,
+            self._canvas(height, width) as cells,
+        ):
+            restore.share("cells", cells.reshape(1, height, width, -1))
+            ratios = restore.buffers["ratios"][0, 0]
+            ratios[...] = 1
+            self._divide_into(cells[place], ratios[place], tile, treatment)
+            given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}
+            levels = restore(**{k: v for k, v in given.items() if k in restore.buffers})["levels"]
+            kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.core)
+            core = from_cells(levels[0][place][kept])
+        return core[tuple(slice(it.stop - it.start) for it in tile.core)]
 
-    def _divided(self, tile: Tile, treatment: Treatment) -> tuple[np.ndarray, np.ndarray]:
-        """The reflectance as a row of cells, and the ratio at each one's first green."""
-        cells = self._room_for(len(tile.rows) * len(tile.columns) // CELL**2)
-        ratios = np.empty(len(cells), np.float32)
-        across = len(tile.columns) // CELL
+    @contextmanager
+    def _canvas(self, height: int, width: int) -> Iterator[np.ndarray]:
+        """Room for cells. A new array for each tile would cost its page faults."""
+        try:
+            room = self._canvases.pop()
+        except IndexError:
+            room = np.zeros(((CANVAS_SIDES[-1] // CELL) ** 2, 3, CELL**2), np.float32)
+        try:
+            yield room[: height * width].reshape(height, width, 3, CELL**2)
+        finally:
+            self._canvases.append(room)
+
+    def _divide_into(
+        self, cells: np.ndarray, ratios: np.ndarray, tile: Tile, treatment: Treatment
+    ) -> None:
+        """Fill in the reflectance, and the ratio at each cell's first green."""
+        across, whole_cell = cells.shape[1], f"V{CELL**2 * cells.itemsize}"
         down = CHUNK // across  # rows of cells in a chunk
         with self._divide(tile.pixels.dtype, treatment.smooth is not None).borrowed() as divide:
-            buffers = divide.buffers()
+            buffers = divide.buffers
             given = treatment.tone._asdict() | {"grid": treatment.grid, "smooth": treatment.smooth}
             for name in given.keys() & buffers.keys():
                 buffers[name][...] = given[name]
-            rows, columns = buffers["rows"], buffers["columns"]
-            buffers["planes"][...] = rows[...] = columns[...] = 0
-            columns[: down * across] = np.tile(tile.columns, down).reshape(-1, CELL)
-            for top in range(0, len(tile.rows), CELL * down):
-                band = slice(top, top + CELL * down)
+            buffers["planes"][...] = buffers["rows"][...] = buffers["columns"][...] = 0
+
+            def as_rows(values: np.ndarray) -> np.ndarray:
+                return values[: down * across].reshape(down, across, -1)
+
+            as_rows(buffers["columns"])[...] = tile.columns.reshape(across, CELL)
+            rows, ratio = as_rows(buffers["rows"]), as_rows(buffers["ratio"][0, 1, 0, :: CELL**2])
+            found = [as_rows(it[0].view(whole_cell))[..., 0] for it in buffers["reflectance"][0]]
+            for top in range(0, len(cells), down):
+                band, count = slice(CELL * top, CELL * (top + down)), min(down, len(cells) - top)
                 planes = cv2.split(tile.pixels[band])
-                for buffer, plane in zip(buffers["planes"].reshape(3, -1), planes, strict=True):
-                    buffer[: plane.size] = cell_by_cell(plane)
-                done, count = top // CELL * across, planes[0].size // CELL**2
-                rows[:count] = tile.rows[band].reshape(-1, CELL).repeat(across, 0)
-                divide.on_buffers()
-                cells[done : done + count] = buffers["cells"][:count]
-                ratios[done : done + count] = buffers["ratio"][0, 1, 0, :: CELL**2][:count]
-        return cells, ratios
+                for buffer, plane in zip(buffers["planes"][0, :, 0], planes, strict=True):
+                    cell_by_cell(plane, buffer[: plane.size])
+                rows[:count] = tile.rows[band].reshape(count, 1, CELL).repeat(across, 1)
+                divide()
+                for colour, values in enumerate(found):
+                    cells[top : top + count].view(whole_cell)[:, :, colour, 0] = values[:count]
+                ratios[top : top + count] = ratio[:count, :, 0]

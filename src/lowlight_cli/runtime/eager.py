@@ -25,18 +25,15 @@ class Eager:
         self._placed: dict[str, Restorer | None] = {}
 
     @torch.inference_mode()
-    def expose(
-        self, thumbnail: np.ndarray, frame: np.ndarray, scale: float
-    ) -> tuple[Tone[np.ndarray], np.ndarray]:
-        given = torch.from_numpy(thumbnail), torch.from_numpy(frame), torch.tensor(float(scale))
-        tone, grid = forward.expose(self._illumination, *given)
-        return Tone(*(field.numpy() for field in tone)), grid.numpy()
+    def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
+        given = torch.from_numpy(thumbnail), torch.tensor(float(scale))
+        return Tone(*(field.numpy() for field in forward.expose(self._illumination, *given)))
 
     @torch.inference_mode()
     def render(
         self, tile: Tile, treatment: Treatment, dtypes: Mapping[str, np.dtype], device: str
     ) -> dict[str, np.ndarray]:
-        """The named pictures of a tile. Raises MemoryError if the device has no room for it."""
+        """The core of each named picture. Raises MemoryError if the device has no room for it."""
         try:
             original = _send(tile.pixels, device).permute(2, 0, 1)[None]
             original = original.to(torch.float32, memory_format=torch.contiguous_format)
@@ -45,11 +42,8 @@ class Eager:
             arrays = {}
             for name, dtype in dtypes.items():
                 white = picture.new_full((), white_level(dtype))
-                levels = forward.to_levels(pictures[name], white)
-                if name == RESULT and treatment.blend < 1:
-                    enhanced = levels if dtype.kind == "f" else levels.floor()
-                    levels = forward.blend(original, enhanced, treatment.blend, white)
-                arrays[name] = _fetch(levels, dtype)
+                core = pictures[name][(..., *tile.core)]
+                arrays[name] = _fetch(forward.to_levels(core, white), dtype)
             return arrays
         except torch.OutOfMemoryError as error:
             raise MemoryError from error

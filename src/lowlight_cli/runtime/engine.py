@@ -1,23 +1,25 @@
 """Runs the model over a photo's tiles on all cores or a GPU, in bounded memory."""
 
 import threading
-from collections import deque
+import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
-from lowlight_cli.cores import usable_cores
+from lowlight_cli.cores import shared_cores
 from lowlight_cli.model.geometry import HALO
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.compiled import Compiled, covers
 from lowlight_cli.runtime.graph import Graph
 from lowlight_cli.runtime.pixels import in_range
+from lowlight_cli.runtime.placement import Placement
 from lowlight_cli.runtime.stripes import row_offsets, without_offsets
-from lowlight_cli.runtime.tiles import RESULT, Tile, cut_tiles
+from lowlight_cli.runtime.tiles import RESULT, Tile, Tiling
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.weights import StoredWeights
@@ -25,7 +27,6 @@ from lowlight_cli.store.weights import StoredWeights
 if TYPE_CHECKING:
     from lowlight_cli.runtime.eager import Eager
 
-CPU_TILE, GPU_TILE, SMALLEST_GPU_TILE = 1024, 2048, 256
 MOST_WORKERS = 12  # each holds a tile's buffers
 
 Targets = Mapping[str, np.ndarray]
@@ -39,20 +40,19 @@ class Engine:
     ) -> None:
         self._weights, self._mode = weights, mode
         self._halo = HALO[mode] if mode else 0
-        self.device, self.side = device, CPU_TILE if device == "cpu" else GPU_TILE
-        self._tell = tell
-        self.workers = min(usable_cores(), MOST_WORKERS)
+        self.cores = shared_cores()
+        self.workers = min(self.cores.count, MOST_WORKERS)
+        self._room = threading.Semaphore(self.workers)
+        # Torch gets a single thread: it has its own on a CPU, which a caller's thread may have
+        # lost in a fork, and cuDNN plans each convolution anew for every thread.
+        self._torch_thread = ThreadPoolExecutor(1, "lowlight-torch")
+        self._placement = Placement(device, self._torch_thread, tell)
+        self._loader = ThreadPoolExecutor(min(self.workers, 4), "lowlight-graph")
+        self._first_photo = threading.Lock()
         self._compiled = Compiled(weights, mode) if covers(weights, mode) else None
-        self._regions, self._lock = Graph("regions", {}), threading.Lock()
-        # Workers that each take a tile beat one pass on all cores. Torch gets a single thread:
-        # it has its own on a CPU, which a caller's thread may have lost in a fork, and cuDNN plans
-        # each convolution anew for every thread.
-        self._pool = ThreadPoolExecutor(self.workers, "tile")
-        self._torch_thread = ThreadPoolExecutor(1, "torch")
+        self._regions = Graph("regions", {})
         if self._compiled:  # while the first photo is read
-            self._pool.submit(self._compiled.prepare_to_expose)
-            if device == "cpu":
-                self._pool.submit(self._compiled.prepare_to_render)
+            self._compiled.prepare_to_expose(self._loader)
         else:  # so that weights which torch refuses are refused now
             self._torch_thread.submit(lambda: self._eager).result()
 
@@ -64,77 +64,78 @@ class Engine:
         model = build_model(self._weights)
         return Eager(model.illumination, model.restorer(self._mode) if self._mode else None)
 
-    def expose(
-        self, thumbnail: np.ndarray, frame: np.ndarray, scale: float
-    ) -> tuple[Tone[np.ndarray], np.ndarray]:
+    def expect(self, pixels: np.ndarray) -> None:
+        """Load what the first photo's tiles need while it is analysed."""
+        device, side = self._placement.current
+        if self._first_photo.acquire(False) and self._compiled and device == "cpu":
+            shape = Tiling.of(pixels.shape, side, self._halo).shape
+            self._compiled.prepare_to_render(self._loader, shape, pixels.dtype)
+
+    def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
         """Always on the CPU, so that every device exposes alike."""
         if self._compiled:
-            return self._compiled.expose(thumbnail, frame, scale)
-        return self._torch_thread.submit(self._eager.expose, thumbnail, frame, scale).result()
+            return self._compiled.expose(thumbnail, scale)
+        return self._torch_thread.submit(self._eager.expose, thumbnail, scale).result()
 
-    def regions(self, frame: np.ndarray, scale: float) -> np.ndarray:
-        """The second part of `expose` alone. It takes no weights."""
+    def regions(self, thumbnail: np.ndarray, scale: float) -> np.ndarray:
         with self._regions.borrowed() as regions:
-            return regions(frame=frame, data_scale=scale)["grid"].copy()
+            return regions(thumbnail=thumbnail, data_scale=scale)["grid"].copy()
 
-    def render(self, pixels: np.ndarray, treatment: Treatment, targets: Targets) -> None:
-        """Write each named picture into its array, which may be `pixels` itself."""
-        running: deque[Future[None]] = deque()
+    def render(
+        self, pixels: np.ndarray, treatment: Treatment, targets: Targets, alone: bool = False
+    ) -> None:
+        """Write each named picture into its array, which may be `pixels` itself.
+
+        A small photo that is `alone` is cut in two: that is more work, and is done sooner.
+        """
         offsets = row_offsets(pixels, treatment.row_noise) if treatment.row_noise else None
 
         def render_tile(tile: Tile) -> None:
             if offsets is not None:
                 rows = (tile.rows * len(pixels)).astype(int)
                 tile = replace(tile, pixels=without_offsets(tile.pixels, offsets[rows]))
-            self._render_tile(tile, treatment, targets)
+            with self._room:
+                self._render_tile(replace(tile, pixels=in_range(tile.pixels)), treatment, targets)
 
-        try:
-            for tile in cut_tiles(Tile.whole(pixels), self.side, self._halo):
-                if len(running) > 2 * self.workers:
-                    running.popleft().result()
-                running.append(self._pool.submit(render_tile, tile))
-            while running:
-                running.popleft().result()
-        finally:
-            for waiting in running:
-                waiting.cancel()
+        device, side = self._placement.current
+        halved = alone and device == "cpu" and self.workers > 1
+        tiling = Tiling.of(pixels.shape, side, self._halo, halved)
+        tiles = tiling.cut(Tile.whole(pixels))
+        self.cores.spread(render_tile, tiles, min(len(tiling), self.workers))
 
     def _render_tile(self, tile: Tile, treatment: Treatment, targets: Targets) -> None:
-        tile, pictures = replace(tile, pixels=in_range(tile.pixels)), None
-        while pictures is None:
-            device, side = self.device, self.side
-            if max(tile.pixels.shape[:2]) > side + 2 * self._halo:  # cut before memory ran out
-                pictures = {k: np.empty(tile.pixels.shape, v.dtype) for k, v in targets.items()}
-                for part in cut_tiles(tile, side, self._halo):
-                    self._render_tile(part, treatment, pictures)
-                break
+        device, side = self._placement.current
+        if max(tile.pixels.shape[:2]) > side:  # cut before memory ran out
+            whole = {name: np.empty(tile.pixels.shape, it.dtype) for name, it in targets.items()}
+            for part in Tiling.of(tile.pixels.shape, side, self._halo).cut(tile):
+                self._render_tile(part, treatment, whole)
+            cores = {name: picture[tile.core] for name, picture in whole.items()}
+        else:
             try:
-                pictures = self._run(tile, treatment, targets, device)
+                cores = self._run(tile, treatment, targets, device)
             except MemoryError:
-                self._give_way(device, side)
+                self._placement.give_way(device, side)
+                return self._render_tile(tile, treatment, targets)
+            if RESULT in cores and (share := treatment.blend) < 1:
+                original = tile.pixels[tile.core]
+                cores[RESULT] = cv2.addWeighted(original, 1 - share, cores[RESULT], share, 0)
         for name, target in targets.items():
-            target[tile.place] = pictures[name][tile.core]
+            target[tile.place] = cores[name]
 
     def _run(
         self, tile: Tile, treatment: Treatment, targets: Targets, device: str
     ) -> dict[str, np.ndarray]:
+        """The core of each named picture."""
+        start = time.perf_counter()
         usual = device == "cpu" and set(targets) == {RESULT} and treatment.denoise <= 1
         if usual and self._compiled:
-            return {RESULT: self._compiled.render(tile, treatment)}
-        dtypes = {name: target.dtype for name, target in targets.items()}
-        return self._torch_thread.submit(
-            lambda: self._eager.render(tile, treatment, dtypes, device)
-        ).result()
-
-    def _give_way(self, device: str, side: int) -> None:
-        with self._lock:
-            if (device, side) != (self.device, self.side):
-                return  # another worker already has
-            if device == "cpu":
-                raise MemoryError
-            if side > SMALLEST_GPU_TILE:
-                self.side = side // 2
-                self._tell(f"{device} is out of memory; using tiles of {self.side} pixels")
-            else:
-                self.device, self.side = "cpu", CPU_TILE
-                self._tell(f"{device} is out of memory; going on with the CPU")
+            cores = {RESULT: self._compiled.render(tile, treatment)}
+        else:
+            dtypes = {name: target.dtype for name, target in targets.items()}
+            cores = self._torch_thread.submit(
+                lambda: self._eager.render(tile, treatment, dtypes, device)
+            ).result()
+        if device == "cpu":
+            seconds = (time.perf_counter() - start) / self.workers
+            self._placement.count(seconds, tile.pixels.size // 3)
+        return cores

@@ -14,7 +14,7 @@ from torch.export import Dim
 
 from lowlight_cli.model import forward
 from lowlight_cli.model.geometry import CELL, NOISE_BANDS, SMOOTH_SIDE, THUMBNAIL
-from lowlight_cli.model.network import Illumination, Model, Restorer
+from lowlight_cli.model.network import Model, Restorer
 from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.compiled import CHUNK
@@ -23,19 +23,21 @@ from lowlight_cli.settings import Mode
 from lowlight_cli.store.modules import shapes_of
 
 
-def _expose(
-    illumination: Illumination, thumbnail: Tensor, frame: Tensor, scale: Tensor
-) -> tuple[Tensor, ...]:
-    tone, grid = forward.expose(illumination, thumbnail, frame, scale)
-    return *tone, grid
+class _CellPositions(Positions):
+    """`rows` and `columns` hold each cell's four. The pixels are one row, cell after cell.
 
+    Matrix products put each value in its places, since OpenVINO is slow to broadcast and to stack.
+    """
 
-def _interleave(first: Tensor, second: Tensor) -> Tensor:
-    """`torch.stack([first, second], -1)` as a matrix product, which OpenVINO does far sooner."""
-    sources = torch.arange(2 * CELL**2).view(2, -1).T.flatten()
-    shuffle = (torch.arange(2 * CELL**2)[:, None] == sources).float().split(CELL**2)
-    both = first.view(-1, CELL**2) @ shuffle[0] + second.view(-1, CELL**2) @ shuffle[1]
-    return both.view(*first.shape, 2)
+    def points(self, shift: Tensor | None) -> Tensor:
+        pixel, is_row = torch.arange(2 * CELL**2) // 2, torch.arange(2 * CELL**2) % 2
+        line = torch.where(is_row > 0, CELL + pixel // CELL, pixel % CELL)
+        lines = 2 * torch.cat([self.columns, self.rows], 1) - 1
+        points = lines @ (torch.arange(2 * CELL)[:, None] == line).float()
+        if shift is not None:
+            places = 2.0 * is_row * (torch.arange(CELL**2)[:, None] == pixel)
+            points = points + shift.view(-1, CELL**2) @ places
+        return points.view(1, 1, -1, 2)
 
 
 def _divide(
@@ -43,17 +45,11 @@ def _divide(
 ) -> tuple[Tensor, Tensor]:
     """The reflectance of a row of cells, and its ratio to the planes.
 
-    `rows` and `columns` give each cell's four positions. `fields` are a tone's, then perhaps
-    the map of smooth areas.
+    `fields` are a tone's, then perhaps the map of smooth areas.
     """
-    pixels, lines = torch.arange(CELL**2), torch.arange(CELL)[:, None]
-    # As matrix products, since OpenVINO is slow to broadcast.
-    rows = (rows @ (pixels // CELL == lines).float()).view(1, 1, 1, -1)
-    columns = (columns @ (pixels % CELL == lines).float()).view(1, 1, 1, -1)
     tone, smooth = Tone(*fields[: len(Tone._fields)]), (*fields, None)[len(Tone._fields)]
-    at = Positions(rows, columns, _interleave)
-    reflectance, ratio = forward.divide_tile(planes * (1 / white), tone, grid, at, smooth)
-    return reflectance.view(3, -1, CELL**2).transpose(0, 1), ratio
+    at = _CellPositions(rows, columns)
+    return forward.divide_tile(planes * (1 / white), tone, grid, at, smooth)
 
 
 def _restore(
@@ -90,7 +86,7 @@ def _export(
     outputs: list[str],
     free: Mapping[str, Collection[int]],
 ) -> None:
-    """`free` names the dimensions of the inputs that may take any size."""
+    """`free` names the dimensions of the inputs that are set when the graph is compiled."""
     example = tuple(inputs.values())
     stage.eval()(*example)  # fills the caches of constants with real tensors
     shapes = tuple(dict.fromkeys(free.get(key, ()), Dim.DYNAMIC) for key in inputs)
@@ -125,28 +121,25 @@ def main() -> None:
     model.eval()
     thumbnail = torch.rand(1, 3, THUMBNAIL, THUMBNAIL)
     with torch.no_grad():
-        found, grid = forward.expose(model.illumination, thumbnail, thumbnail, torch.tensor(1.0))
+        found = forward.expose(model.illumination, thumbnail, torch.tensor(1.0))
+        grid = forward.regions(thumbnail, torch.tensor(1.0))
     tone, scalars = found._asdict(), {"amount": torch.tensor(0.5), "white": torch.tensor(255.0)}
 
-    inputs = {"thumbnail": thumbnail, "frame": thumbnail.clone(), "data_scale": torch.tensor(1.0)}
-    _export("expose", _Stage(_expose, model.illumination), inputs, [*tone, "grid"], {})
-    inputs = {"frame": thumbnail, "data_scale": torch.tensor(1.0)}
+    inputs = {"thumbnail": thumbnail, "data_scale": torch.tensor(1.0)}
+    _export("expose", _Stage(forward.expose, model.illumination), inputs, list(tone), {})
     _export("regions", _Stage(forward.regions), inputs, ["grid"], {})
     inputs = {"planes": torch.rand(1, 3, 1, CHUNK * CELL**2), "white": scalars["white"]}
     inputs |= {"grid": grid, "rows": torch.rand(CHUNK, CELL)}
     inputs |= {"columns": torch.rand(CHUNK, CELL), **tone}
-    _export("divide", _Stage(_divide), inputs, ["cells", "ratio"], {})
+    _export("divide", _Stage(_divide), inputs, ["reflectance", "ratio"], {})
     inputs["smooth"] = torch.rand(1, 5, SMOOTH_SIDE, SMOOTH_SIDE)
-    _export("deband", _Stage(_divide), inputs, ["cells", "ratio"], {})
+    _export("deband", _Stage(_divide), inputs, ["reflectance", "ratio"], {})
     inputs = {"cells": torch.rand(1, 24, 40, 3 * CELL**2), "ratios": torch.rand(1, 1, 24, 40)}
     inputs["noise"] = torch.rand(1, NOISE_BANDS)
     free = {"cells": [1, 2], "ratios": [2, 3]}
     _export("plain", _Stage(partial(_restore, None)), inputs | scalars, ["levels"], free)
     for mode in Mode:
         _export(mode, _Stage(_restore, model.restorer(mode)), inputs | scalars, ["levels"], free)
-    inputs = {"original": torch.rand(96), "enhanced": torch.rand(96)}
-    free = {name: [0] for name in inputs}
-    _export("blend", _Stage(forward.blend), inputs | scalars, ["mixed"], free)
     exported = {"architecture": model.architecture(), "shapes": shapes_of(model)}
     (GRAPHS / "architecture.json").write_text(json.dumps(exported) + "\n")
 

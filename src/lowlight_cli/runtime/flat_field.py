@@ -22,6 +22,8 @@ def _balance(camera: CameraProfile) -> np.ndarray:
 
 def flattened(thumbnails: np.ndarray, camera: CameraProfile) -> np.ndarray:
     """Square pictures as a camera without these faults would have taken them. White stays white."""
+    if not (camera.falloff or any(camera.cast)):
+        return thumbnails
     gain = _lens_gain(camera, thumbnails.shape[-1]) * _balance(camera)[:, None, None]
     return thumbnails * gain / (1 + (gain - 1) * thumbnails)
 

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,27 +69,27 @@ class Run:
     """A compiled graph with its buffers, for one thread at a time. Tensors go by their names."""
 
     def __init__(self, model: ov.CompiledModel, inputs: list[str], outputs: list[str]) -> None:
-        self._request, self._inputs, self._outputs = model.create_infer_request(), inputs, outputs
+        self._request, self._inputs = model.create_infer_request(), inputs
+        tensors = *self._request.input_tensors, *self._request.output_tensors
+        self.buffers = {name: it.data for name, it in zip(inputs + outputs, tensors, strict=True)}
 
     def __call__(self, **inputs: np.ndarray | float) -> dict[str, np.ndarray]:
-        """The outputs, valid until the next call."""
-        given = [np.asarray(inputs[name]) for name in self._inputs]
-        found = self._request.infer(given, share_inputs=True, share_outputs=True)
-        return dict(zip(self._outputs, found.values(), strict=True))
-
-    def buffers(self) -> dict[str, np.ndarray]:
-        """The inputs and outputs of `on_buffers`: in a loop, that is quicker than a call."""
-        tensors = *self._request.input_tensors, *self._request.output_tensors
-        names = *self._inputs, *self._outputs
-        return {name: tensor.data for name, tensor in zip(names, tensors, strict=True)}
-
-    def on_buffers(self) -> None:
+        """Run on these inputs, and on what the buffers hold of the rest. Returns the buffers."""
+        for name, value in inputs.items():
+            self.buffers[name][...] = value
         self._request.infer(share_outputs=True)
+        return self.buffers
+
+    def share(self, name: str, array: np.ndarray) -> None:
+        """Make an array the buffer of an input."""
+        self.buffers[name] = array
+        tensor = ov.Tensor(array, shared_memory=True)
+        self._request.set_input_tensor(self._inputs.index(name), tensor)
 
 
 @dataclass
 class Graph:
-    """Runs in the calling thread, and is compiled once for each thread that needs it at a time.
+    """Runs in the calling thread, and is loaded once for each thread that needs it at a time.
 
     OpenVINO's own threads are not used, since they do not survive a fork.
     """
@@ -97,36 +98,36 @@ class Graph:
     constants: Mapping[str, np.ndarray]
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     types: Mapping[str, np.dtype] = field(default_factory=dict)  # of what is not float32
+    fused: bool = True  # on small tensors, fusing arithmetic gains nothing and is slow to load
 
     def __post_init__(self) -> None:
-        self._idle: list[Run] = []
-        self._preparing = threading.Lock()
+        self._idle: list[Run | Future[Run]] = []
+        self._settings = _SETTINGS | ({} if self.fused else {"SNIPPETS_MODE": "DISABLE"})
 
-    def prepare(self) -> None:
-        """Compile ahead of need. A thread that comes meanwhile waits, and does not compile too."""
-        with self._preparing:
-            if not self._idle:
-                self._idle.append(self._compile())
+    def prepare(self, pool: Executor) -> None:
+        """Load it ahead of need."""
+        self._idle.append(pool.submit(self._load))
 
     @contextmanager
     def borrowed(self) -> Iterator[Run]:
-        with self._preparing:
-            idle = self._idle.pop() if self._idle else None
-        run = idle or self._compile()
+        try:
+            idle = self._idle.pop()
+        except IndexError:
+            idle = self._load()
+        run = idle.result() if isinstance(idle, Future) else idle
         try:
             yield run
         finally:
             self._idle.append(run)
 
-    def _compile(self) -> Run:
+    def _load(self) -> Run:
         source = (GRAPHS / f"{self.name}.onnx").read_bytes()
         with _compiling:
-            if self.shapes:  # of which there are too many to keep
-                return Run(*self._compiled(source))
-            key = self.name, source, _platform(), checksum(dict(self.constants), str(self.types))
+            description = str([self.shapes, self.types, self._settings, _platform()])
+            key = self.name, source, checksum(dict(self.constants), description)
             if kept := graph_cache.read(key):
-                (inputs, outputs), blob = kept
-                return Run(_core.import_model(io.BytesIO(blob), "CPU", _SETTINGS), inputs, outputs)
+                names, blob = kept
+                return Run(_core.import_model(io.BytesIO(blob), "CPU", self._settings), *names)
             model, inputs, outputs = self._compiled(source)
             graph_cache.write(key, [inputs, outputs], model.export_model().getvalue())
             return Run(model, inputs, outputs)
@@ -146,9 +147,9 @@ class Graph:
         for name, dtype in self.types.items():
             port = steps.input(name) if name in inputs else steps.output(name)
             port.tensor().set_element_type(ov.Type(dtype))
-        return _core.compile_model(steps.build(), "CPU", _SETTINGS), inputs, outputs
+        return _core.compile_model(steps.build(), "CPU", self._settings), inputs, outputs
 
 
 def _platform() -> str:
     properties = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
-    return str([ov.__version__, _SETTINGS, *(_core.get_property("CPU", it) for it in properties)])
+    return str([ov.__version__, *(_core.get_property("CPU", it) for it in properties)])

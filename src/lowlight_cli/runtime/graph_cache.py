@@ -1,4 +1,4 @@
-"""Compiled graphs on the disk, which load in a third of the time that compiling takes."""
+"""Compiled graphs on the disk, which load in half the time that compiling takes."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from typing import Any
 
 from lowlight_cli.store.disk import atomic_write, cache_dir, remove_abandoned
 
-MOST_KEPT = 32
+MOST_KEPT = 128
 
 Key = tuple[str | bytes, ...]
 """All that decides what is compiled."""
@@ -35,7 +35,6 @@ def write(key: Key, notes: object, blob: bytes) -> None:
         with atomic_write(path, private=True) as file:
             file.write(hashlib.sha256(content).digest() + content)
         remove_abandoned(path.parent)
-        for old in sorted(path.parent.glob("*.blob"), key=lambda it: it.stat().st_mtime)[
-            :-MOST_KEPT
-        ]:
+        by_age = sorted(path.parent.glob("*.blob"), key=lambda it: it.stat().st_mtime)
+        for old in by_age[:-MOST_KEPT]:
             old.unlink()

@@ -58,8 +58,8 @@ def is_graphic(pixels: np.ndarray) -> bool:
     """
     green = _some_rows(pixels[..., 1])
     steps = np.abs(np.diff(green))
-    changes = steps[steps > 0]
-    if not changes.size or changes.size > (1 - FLAT_SHARE) * steps.size:
+    changes = np.count_nonzero(steps > 0)
+    if not changes or changes > (1 - FLAT_SHARE) * steps.size:
         return False
     values, counts = np.unique(green, return_counts=True)
     is_flat = np.sort(counts)[-4:].sum() >= FLAT_SHARE * green.size
@@ -68,8 +68,8 @@ def is_graphic(pixels: np.ndarray) -> bool:
     if nearly_black > NEARLY_BLACK_SHARE * counts[values > 0].sum():
         return False
     # Text has a hard edge every few pixels. A lamp on a flat wall has two in a row.
-    hard = np.count_nonzero(changes > HARD_EDGE)
-    return bool(is_flat and hard >= HARD_SHARE * changes.size and hard >= 3 * len(green))
+    hard = np.count_nonzero(steps > HARD_EDGE)
+    return bool(is_flat and hard >= HARD_SHARE * changes and hard >= 3 * len(green))
 
 
 def wraps_around(pixels: np.ndarray) -> bool:
@@ -86,6 +86,8 @@ def wraps_around(pixels: np.ndarray) -> bool:
 
 def _border_lines(lines: np.ndarray) -> int:
     """How many of a thumbnail's first lines are a plain border, with the one that it ends in."""
+    if np.ptp(lines[0]) >= 2 * PLAIN:
+        return 0
     outer = lines[:WIDEST_BORDER]
     is_plain = np.abs(outer - np.median(lines[0])).max(1) < PLAIN
     count = int(is_plain.argmin())

@@ -14,15 +14,20 @@ _OPPONENTS = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6],
 )
 
 
-def sample_blocks(pixels: np.ndarray) -> np.ndarray:
-    """Blocks from all over an H x W x 3 array: K, 3, BLOCK, BLOCK, from 0 to 1."""
-    missing = [(0, max(0, BLOCK - size)) for size in pixels.shape[:2]]
+def sample_blocks(pixels: np.ndarray, reduced: int = 1) -> np.ndarray:
+    """Blocks from all over an H x W x 3 array: K, 3, BLOCK, BLOCK, from 0 to 1.
+
+    For a photo that has been `reduced` so many times, they are enlarged again.
+    """
+    side = BLOCK // reduced
+    missing = [(0, max(0, side - size)) for size in pixels.shape[:2]]
     if any(after for _, after in missing):
         pixels = np.pad(pixels, [*missing, (0, 0)], "symmetric")
-    tops, lefts = (_starts(size) for size in pixels.shape[:2])
-    blocks = np.stack([pixels[y : y + BLOCK, x : x + BLOCK] for y in tops for x in lefts])
+    tops, lefts = ((_starts(reduced * size) // reduced).tolist() for size in pixels.shape[:2])
+    blocks = np.array([pixels[y : y + side, x : x + side] for y in tops for x in lefts])
     planes = np.ascontiguousarray(in_range(blocks).transpose(0, 3, 1, 2), np.float32)
-    return planes / white_level(pixels.dtype)
+    planes /= white_level(pixels.dtype)
+    return planes.repeat(reduced, 2).repeat(reduced, 3) if reduced > 1 else planes
 
 
 def _starts(size: int) -> np.ndarray:
@@ -62,39 +67,39 @@ def flattest(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return activity.argsort(-1)[..., : max(1, round(FLATTEST_SHARE * activity.shape[-1]))]
 
 
-def noise_of(blocks: np.ndarray) -> np.ndarray:
+def noise_of(blocks: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
     """The noise in a picture's blocks (..., K, 3, BLOCK, BLOCK), as five `band_levels`."""
-    levels = band_levels(blocks)
+    levels = band_levels(blocks) if levels is None else levels
     chosen = np.take_along_axis(levels, flattest(blocks, levels)[..., None], -2)
     return np.asarray(np.sqrt(np.square(chosen).mean(-2)))
 
 
-def noisiness(blocks: np.ndarray) -> float:
+def noisiness(blocks: np.ndarray, levels: np.ndarray, doubt: float = 0) -> float:
     """From 0 to 1: how surely a photo's blocks show noise that can be seen without brightening.
 
     Noise is alike in all flat blocks, is Gaussian, and hardly grows from one scale to the next.
     Grass and gravel can be all that too, but are far stronger in grey than in colour.
+    With `doubt`, each measure is taken to be off by that share, toward noise.
     """
-    levels = band_levels(blocks)
-    chosen = flattest(blocks, levels)
+    chosen, off = flattest(blocks, levels), 1 + doubt
     finest, fine, coarse, _, colour = 255 * np.sqrt(np.square(levels[chosen]).mean(0))
     # What is grey and finest is film grain, unless there is much of it.
-    visible = np.hypot(max(0, coarse - 0.6 * finest), colour)
+    visible = off * np.hypot(max(0, coarse - 0.6 * finest), colour)
     if visible <= VISIBLE[0]:
         return 0
-    growth = coarse / (fine + 1e-3)
-    unevenness = levels[chosen, 1].std() / (levels[chosen, 1].mean() + 1e-6)
+    growth = coarse / (fine + 1e-3) / off
+    unevenness = levels[chosen, 1].std() / (levels[chosen, 1].mean() + 1e-6) / off
     is_grey = colour < 0.05
     not_texture = max(
-        ramp(colour / (coarse + 1e-3), 0.26, 0.32),
-        ramp(coarse, 5.2, 4.4),
+        ramp(off * colour / (coarse + 1e-3), 0.26, 0.32),
+        ramp(coarse / off, 5.2, 4.4),
         is_grey * ramp(growth, 1.72, 1.62) * ramp(unevenness, 0.25, 0.18),
     )
     return min(
         ramp(visible, *VISIBLE),
         ramp(growth, 1.82, 1.7),
         ramp(unevenness, 0.45, 0.38),
-        ramp(_kurtosis(blocks[chosen]), 3.4, 3.25),
+        ramp(_kurtosis(blocks[chosen]) / off, 3.4, 3.25),
         not_texture,
     )
 

@@ -43,10 +43,11 @@ def averaged(pixels: np.ndarray, side: int) -> np.ndarray:
     return as_planes(small / white_level(pixels.dtype))
 
 
-def cell_by_cell(plane: np.ndarray) -> np.ndarray:
-    """The values of one cell after those of another. A cell's rows move as 32-bit words."""
+def cell_by_cell(plane: np.ndarray, out: np.ndarray) -> None:
+    """Write the values of one cell after those of another. A cell's rows move as 32-bit words."""
     words = plane.view(np.int32).reshape(len(plane), -1, plane.itemsize)
-    return cv2.merge([words[row::CELL] for row in range(CELL)]).view(plane.dtype).reshape(-1)
+    cells = out.view(np.int32).reshape(len(plane) // CELL, words.shape[1], -1)
+    cv2.merge([words[row::CELL] for row in range(CELL)], cells)
 
 
 def from_cells(cells: np.ndarray) -> np.ndarray:

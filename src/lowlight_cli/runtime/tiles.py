@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from math import ceil
 
+import cv2
 import numpy as np
 
 from lowlight_cli.model.geometry import ALIGNMENT
 
 RESULT = "result"  # the name of the enhanced picture among a tile's layers
+# A restorer is compiled for one shape, so whatever a photo's size, its tiles are laid on these.
+CANVAS_SIDES = 192, 384, 480, 640, 832, 1024, 1152
 
 Window = tuple[slice, slice]
+Spans = list[tuple[slice, slice]]
+"""Along one side: each tile's window, and the part of the frame that is kept of it."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,24 @@ class Tile:
         return cls(pixels, rows, columns, np.s_[:, :], np.s_[:, :])
 
 
-def _spans(size: int, side: int, halo: int) -> list[tuple[slice, slice]]:
-    """Windows of one length, on the alignment grid, and the part that is kept of each.
+def canvas_side(size: int) -> int:
+    return next((side for side in CANVAS_SIDES if side >= size), size)
 
-    A restorer is compiled for one shape, so the last window moves inward and is no shorter.
-    """
-    padded = ALIGNMENT * ceil(size / ALIGNMENT)
-    if padded <= side + 2 * halo:
+
+def _aligned(size: float) -> int:
+    return ALIGNMENT * ceil(size / ALIGNMENT)
+
+
+def _spans(size: int, side: int, halo: int, least: int = 1) -> Spans:
+    """Windows of one length, on the alignment grid. The last moves inward, and is no shorter."""
+    # Where a canvas is longer than the frame, a mirror image hides what else is on it.
+    padded = min(canvas_side(_aligned(size)), _aligned(size) + halo)
+    if padded <= side and least == 1:
         return [(slice(0, padded), slice(0, size))]
     inner = padded - 2 * halo
-    step = ALIGNMENT * ceil(inner / ceil(inner / side) / ALIGNMENT)
+    fewest = max(least, ceil(inner / (side - 2 * halo)))
+    count = min(fewest, fewest + 1, key=lambda n: n * canvas_side(_aligned(inner / n) + 2 * halo))
+    step = _aligned(inner / (fewest if least > 1 else count))
     starts = [min(start, inner - step) for start in range(0, inner, step)]
     borders = pairwise([0, *(start + halo for start in starts[1:]), size])
     return [
@@ -47,37 +60,57 @@ def _spans(size: int, side: int, halo: int) -> list[tuple[slice, slice]]:
     ]
 
 
+@dataclass(frozen=True)
+class Tiling:
+    rows: Spans
+    columns: Spans
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], side: int, halo: int, halved: bool = False) -> "Tiling":
+        """Tiles of at most `side` with their halo. With `halved`, two where one would do."""
+        sizes = shape[:2]
+        spans = [_spans(size, side, halo) for size in sizes]
+        if halved and len(spans[0]) == len(spans[1]) == 1 and max(sizes) > CANVAS_SIDES[1]:
+            spans[sizes.index(max(sizes))] = _spans(max(sizes), side, halo, least=2)
+        return cls(*spans)
+
+    def __len__(self) -> int:
+        return len(self.rows) * len(self.columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of every tile."""
+        return self.rows[0][0].stop, self.columns[0][0].stop
+
+    def cut(self, frame: Tile) -> Iterator[Tile]:
+        """A tile comes out once all that overlap it are cut: its result may overwrite the frame."""
+        ahead = _reach(self.rows) * len(self.columns) + _reach(self.columns)
+        waiting: deque[Tile] = deque()
+        for (down, kept_down), (across, kept_across) in product(self.rows, self.columns):
+            waiting.append(_cut(frame, (down, across), (kept_down, kept_across)))
+            if len(waiting) > ahead:
+                yield waiting.popleft()
+        yield from waiting
+
+
 def _cut(frame: Tile, outer: Window, place: Window) -> Tile:
-    pixels = frame.pixels[outer]
-    missing = [(0, -size % ALIGNMENT) for size in pixels.shape[:2]]
     rows, columns = (
-        np.pad(positions[span], extra, "edge")
-        for positions, span, extra in zip((frame.rows, frame.columns), outer, missing, strict=True)
+        positions.take(np.arange(span.start, span.stop), mode="clip")
+        for positions, span in zip((frame.rows, frame.columns), outer, strict=True)
     )
     down, across = (
         slice(span.start - around.start, span.stop - around.start)
         for span, around in zip(place, outer, strict=True)
     )
-    return Tile(
-        np.pad(pixels, [*missing, (0, 0)], "symmetric"), rows, columns, (down, across), place
-    )
+    pixels = frame.pixels[outer]
+    below, right = len(rows) - len(pixels), len(columns) - pixels.shape[1]
+    padded = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REFLECT)
+    return Tile(padded, rows, columns, (down, across), place)
 
 
-def _reach(spans: list[tuple[slice, slice]]) -> int:
+def _reach(spans: Spans) -> int:
     """The most later windows that overlap what one keeps."""
     return max(
         sum(window.start < kept.stop for window, _ in spans[index + 1 :])
         for index, (_, kept) in enumerate(spans)
     )
-
-
-def cut_tiles(frame: Tile, side: int, halo: int) -> Iterator[Tile]:
-    """A tile comes out once all that overlap it are cut: its result may overwrite the frame."""
-    rows, columns = (_spans(size, side, halo) for size in frame.pixels.shape[:2])
-    ahead = _reach(rows) * len(columns) + _reach(columns)
-    waiting: deque[Tile] = deque()
-    for (down, kept_down), (across, kept_across) in product(rows, columns):
-        waiting.append(_cut(frame, (down, across), (kept_down, kept_across)))
-        if len(waiting) > ahead:
-            yield waiting.popleft()
-    yield from waiting

@@ -2,15 +2,17 @@
 
 import errno
 import os
-import secrets
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
+
+from lowlight_cli.errors import OutputError
 
 
 def shipped(name: str) -> Path:
@@ -25,21 +27,15 @@ def cache_dir(folder: str) -> Path:
 
 
 @contextmanager
-def atomic_write(
-    path: Path,
-    *,
-    private: bool = False,
-    replace: bool = True,
-    like: os.stat_result | None = None,
-    before_naming: Callable[[Path], object] = lambda _: None,
+def unnamed_file(
+    folder: Path, *, private: bool = False, like: os.stat_result | None = None, mark: str = ""
 ) -> Iterator[BinaryIO]:
-    """Open a file that takes its final name only once it is complete and on the disk.
+    """Open a hidden file, which is left complete and on the disk, or not at all.
 
     With `like`, it has another file's times, and no more readers than that one.
-    Without `replace`, a name that is taken by then raises FileExistsError.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".lowlight-{secrets.token_hex(8)}.partial")
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".lowlight-{mark}{os.urandom(8).hex()}.partial"
     mode = 0o600 | (0 if private else like.st_mode & 0o066 if like else 0o066)
     try:
         with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -50,12 +46,27 @@ def atomic_write(
         if like:
             with suppress(OSError):  # some network and exFAT mounts refuse
                 os.utime(partial, ns=(like.st_atime_ns, like.st_mtime_ns))
-        before_naming(partial)
-        if not replace:
-            path.touch(mode, exist_ok=False)
-        partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def atomic_write(
+    path: Path, *, private: bool = False, replace: bool = True, like: os.stat_result | None = None
+) -> Iterator[BinaryIO]:
+    """An `unnamed_file` that then takes its name.
+
+    Without `replace`, a name that is taken by then raises FileExistsError.
+    """
+    with unnamed_file(path.parent, private=private, like=like) as file:
+        yield file
+    try:
+        if not replace:
+            path.touch(0o600, exist_ok=False)
+        Path(file.name).replace(path)
+    finally:
+        Path(file.name).unlink(missing_ok=True)
 
 
 def flush_to_disk(file: BinaryIO) -> None:
@@ -79,9 +90,26 @@ def _keep_group(descriptor: int, group: int) -> None:
                 os.fchmod(descriptor, 0o600 | (of_group & of_others) << 3 | of_others)
 
 
-def remove_abandoned(folder: Path) -> None:
-    """Delete the unfinished files of killed runs, sparing any that a live run may be writing."""
-    for partial in folder.glob(".lowlight-*.partial"):
-        with suppress(OSError):
-            if partial.stat().st_ctime < time.time() - 3600:
-                partial.unlink()
+def remove_abandoned(folder: Path, mark: str = "") -> None:
+    """Delete the unnamed files of killed runs, sparing any that a live run may be writing.
+
+    With a `mark`, delete those that bear it.
+    """
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith(f".lowlight-{mark}") and entry.name.endswith(".partial"):
+                with suppress(OSError):
+                    if mark or entry.stat().st_ctime < time.time() - 3600:
+                        Path(entry).unlink()
+
+
+def require_replaceable(path: Path, signature: str, what: str) -> None:
+    """Allow a new or empty file, or one that starts as an earlier `what` does, and nothing else."""
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(1024)
+        if not start or re.match(signature.encode(), start):
+            return
+    raise OutputError(f"{path} exists and is not an earlier {what}; choose another name")

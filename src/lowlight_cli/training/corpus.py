@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lowlight_cli.cores import usable_cores
-from lowlight_cli.datasets import Pair, open_dataset, read_pair
+from lowlight_cli.datasets import Dataset, Pair, open_dataset, read_pair
 from lowlight_cli.datasets.locations import group_locations
 from lowlight_cli.errors import DatasetError, PhotoError
 from lowlight_cli.model.pictures import luma
@@ -118,13 +118,12 @@ class Sources:
 
 
 def open_sources(
-    datasets: Sequence[str], clean: Sequence[Path], unpaired: Sequence[Path], root: Path | None
+    datasets: Sequence[Dataset], clean: Sequence[Path], unpaired: Sequence[Path]
 ) -> Sources:
     """The training pairs of each data set, and the other photos. No test folder is read."""
     paired: dict[str, list[Pair]] = {}
-    for given in dict.fromkeys(datasets):
-        dataset = open_dataset(given, split="train", root=root)
-        paired[given if dataset.name in paired else dataset.name] = dataset.pairs
+    for dataset in {it.root: it for it in datasets}.values():
+        paired[str(dataset.root) if dataset.name in paired else dataset.name] = dataset.pairs
 
     def pairs_in(folders: Sequence[Path]) -> list[Pair]:
         opened = (open_dataset(str(folder.absolute()), split="train") for folder in folders)

@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -77,7 +77,8 @@ def plan(
     """The run's phases. The model gains any restorer it lacks, and joins the corpus's device."""
     phases, device = [], corpus.clean.views.device
     trains_restorer = recipe.only != Part.ILLUMINATION
-    if trains_restorer and recipe.mode not in model.restorers:
+    has_restorer = recipe.mode in model.restorers
+    if trains_restorer and not has_restorer:
         torch.manual_seed(recipe.seed)
         model.add_restorer(recipe.mode)
     model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -92,8 +93,27 @@ def plan(
         )
     if trains_restorer:
         vgg = load_vgg(3).to(device) if recipe.mode == Mode.BEST and recipe.perceptual else None
-        phases += restorer_phases(model.restorer(recipe.mode), corpus, held_out, recipe.batch, vgg)
+        phases += restorer_phases(
+            model.restorer(recipe.mode),
+            corpus,
+            held_out,
+            recipe.batch,
+            vgg,
+            is_trained=is_trained and has_restorer,
+        )
     return phases
+
+
+@torch.no_grad()
+def validation_scores(
+    model: Model, recipe: Recipe, corpus: Corpus, held_out: Corpus
+) -> dict[Part, dict[str, float]]:
+    """A model's PSNR on the held-out sources, for each part that the recipe trains."""
+    recipes = {it: replace(recipe, only=it, perceptual=False) for it in Part}
+    return {
+        part: plan(model, recipes[part], corpus, held_out)[-1].validate()
+        for part in ([recipe.only] if recipe.only else Part)
+    }
 
 
 def learn(

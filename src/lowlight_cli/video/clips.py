@@ -1,11 +1,12 @@
 """From a clip's file to its result's: every picture track enhanced, and all else carried over."""
 
 import heapq
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 
@@ -71,17 +72,22 @@ def _muxer_options(muxer: str, tags: dict[str, str], name: Path) -> dict[str, st
     return {}
 
 
-def write_clip(
+def write_result(
     path: Path,
-    target: Path,
-    muxer: str,
+    file: BinaryIO,
+    changed: bool,
     model: Model,
     progress: Progress,
-    quality: int | None = None,
-    strip_metadata: bool = False,
+    muxer: str,
+    quality: int | None,
+    strip_metadata: bool,
 ) -> set[str]:
-    """Returns what the result lacks."""
-    is_converted = muxer != muxer_of(path)
+    """Returns what the result lacks. A clip that is not `changed` is copied, if that will do."""
+    target, is_converted = Path(file.name), muxer != muxer_of(path)
+    if not (changed or is_converted or strip_metadata):
+        with path.open("rb") as original:
+            shutil.copyfileobj(original, file)
+        return set()
     with ExitStack() as files:
         source = files.enter_context(opened(path))
         tags, chapters = kept_tags(source.metadata, strip_metadata), source.chapters()

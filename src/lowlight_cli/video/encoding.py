@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from av.container import OutputContainer
 
+from lowlight_cli.cores import usable_cores
 from lowlight_cli.video.decoding import ClipFrame, bits_of, samples
 from lowlight_cli.video.planes import BT_601, BT_709, Coding
 
@@ -89,7 +90,7 @@ class Track:
         context.pix_fmt = encoder.formats[-1 if is_deep else 0]
         stream.time_base = self._time_base = source.time_base
         context.time_base = 1 / context.framerate if codec == "mpeg2video" else source.time_base
-        context.thread_type = "AUTO"
+        context.thread_type, context.thread_count = "AUTO", usable_cores()
         if source.sample_aspect_ratio:
             context.sample_aspect_ratio = source.sample_aspect_ratio
         if matrix := shown.side_data.get("DISPLAYMATRIX"):

@@ -85,12 +85,13 @@ def _rendered(
     def render(
         frame: AnyFrame, planes: Planes, treatment: Treatment
     ) -> tuple[AnyFrame, np.ndarray, bool]:
-        planes, treatment = without_rounding(planes, frame.coding, frame.step, treatment)
-        pixels = frame.to_rgb(planes)
-        if treatment.blend:
-            # Regions are each frame's own, or they would trail behind what moves.
-            grid = model.engine.regions(_thumbnail_of(pixels), treatment.tone.scale.item())
-            model.engine.render(pixels, replace(treatment, grid=grid), {RESULT: pixels})
+        with model.engine.cores.idle:
+            planes, treatment = without_rounding(planes, frame.coding, frame.step, treatment)
+            pixels = frame.to_rgb(planes)
+            if treatment.blend:
+                # Regions are each frame's own, or they would trail behind what moves.
+                grid = model.engine.regions(_thumbnail_of(pixels), treatment.tone.scale.item())
+                model.engine.render(pixels, replace(treatment, grid=grid), {RESULT: pixels})
         return frame, pixels, bool(treatment.blend)
 
     merger, is_primed, running = Merger(), False, deque[Future[tuple[AnyFrame, np.ndarray, bool]]]()
