@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/lowlight enhance examples/simulated-dark.jpg --compare --overwrite
+	@echo "Open examples/enhanced/simulated-dark.compare.jpg"
 
 test: .venv/installed-dev
 	$(BIN)/pytest
@@ -29,7 +30,7 @@ wheel: .venv/installed-dev
 oldest:
 	$(PYTHON) -m venv --clear build/oldest
 	grep -oE '[a-z-]+>=[0-9.]+' pyproject.toml | sed '/setuptools/d; s/>=/==/' > build/oldest.txt
-	build/oldest/bin/pip install --constraint build/oldest.txt --editable '.[heic,raw,video]' \
+	build/oldest/bin/pip install --constraint build/oldest.txt --editable '.[all,cluster]' \
 		hypothesis onnxscript pytest scikit-image
 	build/oldest/bin/pytest
 
@@ -37,7 +38,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable .
+	$(BIN)/pip install --constraint constraints.txt --editable '.[all]'
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -12,7 +12,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = (
-    "enhance set/low --mode best --scene lol",
+    "enhance set/low --mode best --scene lol --report review.html",
     "adapt --scene mine set",
     "eval --dataset set --scene mine --report report.html",
     "learn --dataset set --steps 2 --batch 2 --only illumination --out weights",

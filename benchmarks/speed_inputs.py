@@ -8,7 +8,7 @@ from lowlight_cli.evaluation import to_8_bits
 from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
 
 LARGE = ((3000, 4000), (3120, 4160), (3456, 5184), (4000, 6000))
-BATCH, FRAMES, FRAME = 12, 400, (600, 800)
+BATCH, DAY, FRAMES, FRAME = 12, 100, 400, (600, 800)
 
 
 def mosaic(sources: list[Path], first: int, size: tuple[int, int]) -> np.ndarray:
@@ -39,8 +39,12 @@ def make_inputs(source_folder: Path, folder: Path) -> None:
     for extension in ("jpg", "png", "heic"):
         write(f"{extension}/photo.{extension}", lambda: photo)
     write("tif/photo.tif", lambda: photo * np.uint16(257))
-    write("24/photo.jpg", lambda: mosaic(sources, 5, LARGE[3]))
     write("130/photo.jpg", lambda: np.tile(photo, (2, 5, 1)))
+    means = [path for path in find_photos(source_folder) if "mean" in path.stem.lower()]
+    clean = (to_8_bits(read_rgb(path))[:1440, :2048] for path in means)
+    bright = [] if (folder / "day").exists() else [it for it in clean if it.mean() > 110]
+    for index in range(DAY if bright else 0):
+        write(f"day/{index}.jpg", lambda i=index: bright[i % len(bright)])
     random, wide = np.random.default_rng(0), mosaic(sources, 20, LARGE[3])
     for index in range(FRAMES):
         # As cropped or downloaded: about as many pixels, in all shapes from 2:3 to 3:2.

@@ -8,6 +8,7 @@ Exits with 1 if a figure misses its requirement.
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-import speed
+import timing
 from command import run
 from figures import Figure
 
@@ -167,11 +168,13 @@ class Bench:
         path, out = self.arguments.shared / "video" / "night" / "yard.mp4", self.scratch / "out"
         for count in (self.arguments.frames // 4, self.arguments.frames):
             ffmpeg("-i", path, "-frames:v", count, "-c", "copy", part := self.scratch / "part.mp4")
-            ours = speed.command(
-                "-m", "lowlight_cli", "enhance", part, "-o", out, out=out, repeats=1
+            ours = timing.timed(
+                [sys.executable, "-m", "lowlight_cli", "enhance", part, "-o", out],
+                out,
+                out / "cache",
             )
             yield Figure(f"1080p, {count} frames: peak MB", ours.megabytes, at_most=900)
-        theirs = speed.seconds_of(
+        theirs = timing.seconds_of(
             lambda: ffmpeg("-i", part, *PEER.split(), self.scratch / "peer.mp4")
         )
         detail = f"{count / ours.seconds:.1f} against {count / theirs:.1f} frames a second"

@@ -1,5 +1,8 @@
 """Which photos the shipped model denoises, and how well, on drawn pictures."""
 
+import copy
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +11,10 @@ from hypothesis import strategies as st
 from skimage import data
 
 from lowlight_cli import Enhancer
+from lowlight_cli.batch.jobs import Options
+from lowlight_cli.batch.work import enhance_file
 from lowlight_cli.metrics import luma, psnr
+from lowlight_cli.photos import encode_rgb
 from lowlight_cli.runtime.noise import noise_of, sample_blocks
 
 CLEAN = cv2.resize(data.chelsea()[60:260, 100:400], (900, 600), interpolation=cv2.INTER_CUBIC)
@@ -112,3 +118,17 @@ def test_a_lifted_wall_keeps_a_little_even_grain(either):
     fine = np.diff(either(wall).mean(2)) / 2**0.5
     blocks = fine[:, :320].reshape(4, 64, 5, 64).std((1, 3))
     assert blocks.min() > 0.6 and blocks.max() < min(2, 1.3 * blocks.min())
+
+
+@pytest.mark.parametrize("noise", [0, 2, 3, 6])
+@pytest.mark.parametrize("light", [1, 0.7, 0.3])
+def test_a_glance_at_a_jpeg_never_changes_its_result(fast, light, noise):
+    picture = cv2.resize(data.chelsea(), (1504, 1000), interpolation=cv2.INTER_CUBIC) * light
+    grain = np.random.default_rng(0).normal(0, noise, (500, 752, 3))
+    pixels = (picture + cv2.resize(grain, (1504, 1000))).clip(0, 255).astype(np.uint8)
+    file, decoded = (encode_rgb(pixels, "jpg"), Path("a.jpg")), []
+    enhancer = copy.copy(fast)
+    enhancer.enhance_in_place = lambda it: decoded.append(it) or fast.enhance_in_place(it)
+    expected = enhance_file(*file, lambda: fast, Options())
+    assert enhance_file(*file, lambda: enhancer, Options(), glance=True) == expected
+    assert not decoded if (light, noise) == (1, 0) else decoded or expected.left_alone

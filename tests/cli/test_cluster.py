@@ -63,7 +63,7 @@ class Sandbox:
 
 @pytest.fixture
 def sandbox():
-    tools = all(map(shutil.which, ("unshare", "nsenter", "ip", "ss")))
+    tools = all(map(shutil.which, ("unshare", "nsenter", "ip", "ss", "pkill")))
     if not (tools and importlib.util.find_spec("ray")):
         pytest.skip("it needs Ray, and Linux's tools for namespaces")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # short, for sockets
