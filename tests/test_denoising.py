@@ -122,7 +122,8 @@ def test_a_lifted_wall_keeps_a_little_even_grain(either):
 
 @pytest.mark.parametrize("noise", [0, 2, 3, 6])
 @pytest.mark.parametrize("light", [1, 0.7, 0.3])
-def test_a_glance_at_a_jpeg_never_changes_its_result(fast, light, noise):
+def test_a_glance_at_a_jpeg_never_changes_its_result(light, noise):
+    fast = Enhancer()
     picture = cv2.resize(data.chelsea(), (1504, 1000), interpolation=cv2.INTER_CUBIC) * light
     grain = np.random.default_rng(0).normal(0, noise, (500, 752, 3))
     pixels = (picture + cv2.resize(grain, (1504, 1000))).clip(0, 255).astype(np.uint8)
