@@ -42,18 +42,18 @@ def the_driver_alone(count: int, scratch: Path, writes: bool) -> None:
     connection.prepare(connection.LOCAL)
     from lowlight_cli.batch import node
     from lowlight_cli.batch.jobs import Outcome
-    from lowlight_cli.batch.outputs import Work, Written
+    from lowlight_cli.batch.outputs import PendingResult, Written
     from lowlight_cli.batch.record import Origin
     from lowlight_cli.cli import app
 
-    def work(_: object, jobs: list) -> tuple[list[Work], list[str]]:
+    def work(_: object, jobs: list) -> tuple[list[PendingResult], list[str]]:
         works, digest = [], "0" * 32
         for job in jobs:
-            unnamed = job.output.with_suffix(".partial")
-            files = [Written(job.output, Origin(*[digest] * 4), unnamed, digest)] * writes
+            temporary = job.output.with_suffix(".partial")
+            files = [Written(job.output, Origin(*[digest] * 4), temporary, digest)] * writes
             if writes:
-                unnamed.touch()
-            works.append(Work(job, Outcome(job.source, job.output, "ok"), files))
+                temporary.touch()
+            works.append(PendingResult(job, Outcome(job.source, job.output, "ok"), files))
         return works, []
 
     node.work = work

@@ -20,7 +20,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from lowlight_cli.cores import usable_cores
 from lowlight_cli.model.forward import restore
-from lowlight_cli.model.geometry import NOISE_BANDS
+from lowlight_cli.model.geometry import NOISE_SUBBANDS
 from lowlight_cli.store.modules import load_weights
 
 CASES = {  # folder: title, whether the baseline reads it, the modes
@@ -65,7 +65,7 @@ def multiply_adds(mode: str) -> float:
     """Of the restorer, for each pixel."""
     with FlopCounterMode(display=False) as counter:
         picture = torch.rand(1, 3, 256, 256)
-        restore(load_weights().restorer(mode), picture, picture, torch.rand(1, NOISE_BANDS))
+        restore(load_weights().restorer(mode), picture, picture, torch.rand(1, NOISE_SUBBANDS))
     return counter.get_total_flops() / 2 / 256**2
 
 

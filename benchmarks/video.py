@@ -97,8 +97,10 @@ class Bench:
         self.arguments, self.scratch = arguments, scratch
 
     def enhanced(self, path: Path, **settings: object) -> Path:
-        result, model = self.scratch / f"result{path.suffix}", Enhancer(**settings).video_model()
-        clips.write_clip(path, result, clips.muxer_of(path), model, lambda *_: None)
+        result, model = self.scratch / f"result{path.suffix}", Enhancer(**settings).frame_enhancer()
+        with result.open("w+b") as file:
+            encoding = clips.muxer_of(path), None, False
+            clips.write_result(path, file, True, model, lambda *_: None, *encoding)
         return result
 
     def steadiness(self) -> Iterator[Figure]:

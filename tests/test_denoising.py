@@ -131,5 +131,14 @@ def test_a_glance_at_a_jpeg_never_changes_its_result(light, noise):
     enhancer = copy.copy(fast)
     enhancer.enhance_in_place = lambda it: decoded.append(it) or fast.enhance_in_place(it)
     expected = enhance_file(*file, lambda: fast, Options())
-    assert enhance_file(*file, lambda: enhancer, Options(), glance=True) == expected
+    assert enhance_file(*file, lambda: enhancer, Options(), check_at_half_size=True) == expected
     assert not decoded if (light, noise) == (1, 0) else decoded or expected.left_alone
+
+
+@pytest.mark.parametrize("black", [(0, 0, 2), (1, 0, 0), (1, 0, 2)])
+def test_one_step_of_colour_in_black_is_not_lifted_into_a_field(black):
+    grain = np.random.default_rng(0).normal(0, 1.5, data.coffee().shape)
+    photo = (0.08 * data.coffee() + grain).clip(0, 255).astype(np.uint8)
+    photo[:100] = black
+    result = Enhancer()(photo)
+    assert np.ptp(result[:60].mean((0, 1))) < 5 and np.ptp(result[200:].mean((0, 1))) > 40

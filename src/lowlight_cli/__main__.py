@@ -12,9 +12,8 @@ def run() -> None:
     # as they appear and again on exit, would take longer than enhancing a small photo.
     gc.set_threshold(100_000, 50, 100)
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(
-            stream, io.TextIOWrapper
-        ):  # Windows redirects in a code page with few letters
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows redirects in a code page with few letters.
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:

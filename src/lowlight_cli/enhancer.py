@@ -12,7 +12,7 @@ from PIL import Image
 from lowlight_cli.adaptation.install import install_scene
 from lowlight_cli.errors import OutputError, UsageError, WeightsError
 from lowlight_cli.photos import transform_pillow
-from lowlight_cli.photos.names import format_of
+from lowlight_cli.photos.names import format_of, is_video_name
 from lowlight_cli.photos.plain import naming_errors
 from lowlight_cli.photos.reading import decode
 from lowlight_cli.photos.results import result_file
@@ -37,7 +37,7 @@ from lowlight_cli.store.weights import read_weights
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from lowlight_cli.video.frames import Model
+    from lowlight_cli.video.frames import FrameEnhancer
 
 Picture = TypeVar("Picture", Image.Image, np.ndarray, "Tensor")
 
@@ -137,7 +137,7 @@ class Enhancer:
         return results
 
     def _enhance_alone(self, pixels: np.ndarray) -> bool:
-        return self._render_in_place(pixels, self._analyse(pixels), alone=True)
+        return self._render_in_place(pixels, self._analyse(pixels), may_halve=True)
 
     def file(
         self,
@@ -153,6 +153,8 @@ class Enhancer:
         Returns False if it needed nothing. What the result lacks is added to `notices`.
         """
         source, target = Path(source), Path(target)
+        if is_video_name(source) or is_video_name(target):
+            raise UsageError("file takes photos; for a video, use frames or 'lowlight enhance'")
         format = format_of(target.suffix)
         if quality is not None and not 1 <= quality <= 100:
             raise UsageError(f"quality must be from 1 to 100, not {quality}")
@@ -195,12 +197,12 @@ class Enhancer:
 
         if not rate > 0:
             raise UsageError(f"rate must be more than 0, not {rate}")
-        return enhanced_arrays(map(working_copy, frames), rate, self.video_model())
+        return enhanced_arrays(map(working_copy, frames), rate, self.frame_enhancer())
 
-    def video_model(self) -> "Model":
-        from lowlight_cli.video.frames import Model
+    def frame_enhancer(self) -> "FrameEnhancer":
+        from lowlight_cli.video.frames import FrameEnhancer
 
-        return Model(self._analyse, self._engine)
+        return FrameEnhancer(self._analyse, self._engine)
 
     def enhance_in_place(self, pixels: np.ndarray) -> bool:
         """Overwrite an H x W x 3 array (uint8, uint16, float32). False if it needed nothing."""
@@ -217,8 +219,8 @@ class Enhancer:
         return analyse(pixels, self._engine, self.settings, self._weights.camera)
 
     def _render_in_place(
-        self, pixels: np.ndarray, treatment: Treatment, alone: bool = False
+        self, pixels: np.ndarray, treatment: Treatment, may_halve: bool = False
     ) -> bool:
         if treatment.blend > 0:
-            self._engine.render(pixels, treatment, {RESULT: pixels}, alone)
+            self._engine.render(pixels, treatment, {RESULT: pixels}, may_halve)
         return treatment.blend > 0

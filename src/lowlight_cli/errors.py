@@ -45,6 +45,11 @@ class ClusterError(LowlightError):
     """A cluster cannot be reached, or one of its nodes cannot do the work."""
 
 
+def missing_extra(extra: str, package: str) -> str:
+    """The end of a message about what needs it."""
+    return f"the {extra} extra: pip install {package}, or pipx inject lowlight-cli {package}"
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Native libraries each say it in their own words, in an exception of their own."""
     words = r"(insufficient|out.of|not enough).memory|(failed to|can't|cannot) allocate|bad_alloc"

@@ -15,7 +15,7 @@ from lowlight_cli import Enhancer
 from lowlight_cli.adaptation import adapt, tuning
 from lowlight_cli.adaptation.crops import Frame, burst_crops, paired_crops
 from lowlight_cli.adaptation.evidence import Evidence, noise_patches
-from lowlight_cli.adaptation.noise_examples import Lesson, lesson
+from lowlight_cli.adaptation.noise_examples import TuningSet
 from lowlight_cli.metrics import psnr
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.runtime.arrays import thumbnail
@@ -100,7 +100,7 @@ def test_a_restorer_that_would_blur_is_not_kept():
     )
     detail = Patches(sharp, torch.full((4, 1, 96, 96), 4.0), torch.full((4, 5), 0.002), sharp)
     blurring = detail._replace(wanted=low_frequencies(sharp))
-    blurs, default = Lesson(blurring, blurring, detail, True), load_weights().restorer(Mode.FAST)
+    blurs, default = TuningSet(blurring, blurring, detail, True), load_weights().restorer(Mode.FAST)
     assert tuning.tune(default, Mode.FAST, blurs, 30, "cpu", lambda: None) is None
     unguarded = replace(blurs, detail=blurring)
     assert tuning.tune(default, Mode.FAST, unguarded, 30, "cpu", lambda: None).gain > 1
@@ -114,7 +114,10 @@ def test_the_texture_of_clean_photos_is_not_taken_for_noise():
     ]
     photos = [np.float32(0.2 + cloth) for cloth in cloths]
     evidence = Evidence(*(torch.cat([*map(cut, photos)]) for cut in (thumbnail, noise_patches)))
-    assert lesson(evidence, torch.full((1, 1, 1, 1), 3.0), torch.zeros(1, 3, 1, 1), 16) is None
+    assert (
+        make_tuning_set(evidence, torch.full((1, 1, 1, 1), 3.0), torch.zeros(1, 3, 1, 1), 16)
+        is None
+    )
 
 
 def test_a_burst_is_aligned_and_what_moves_in_it_is_left_out():

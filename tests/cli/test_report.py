@@ -1,5 +1,7 @@
 """The page of `enhance --report`, in a headless Chromium."""
 
+import base64
+import io
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +11,7 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from lowlight_cli.batch import report
+from lowlight_cli.batch import report, worker
 from lowlight_cli.batch.jobs import Outcome, Review
 
 MARKUP = "<img src=x onerror=alert(1)> #1 50%.png"
@@ -62,6 +64,7 @@ def test_the_page_says_what_was_done_to_each_file(lowlight, opened, tmp_path, is
         lowlight("enhance", "card")
     assert lowlight("enhance", tmp_path / "card", "--report", "page.html").code == 1
     page = opened("page.html")
+    assert page.inner_text("#summary") == "2 changed, 1 left alone, 1 failed."
     assert names(page) == ["broken.jpg", "darkest.png", MARKUP, "good.png"]
     failed, darkest, dim, good = page.locator(".done").all_inner_texts()
     assert failed.startswith("Failed: not a JPEG") and good.startswith("Left alone: bright enough")
@@ -94,7 +97,7 @@ def test_twenty_thousand_files_stay_usable(opened):
         Outcome(Path(f"in/{n}.jpg"), Path(f"out/{n}.jpg"), "ok", review=Review(n / 200, 2, 0.5))
         for n in range(20_000)
     ]
-    Path("page.html").write_text(report.as_html(outcomes, "", Path()))
+    Path("page.html").write_text(report.as_html(outcomes, Path()))
     assert Path("page.html").stat().st_size < 5_000_000
     page = opened("page.html")
     assert names(page)[0] == "19999.jpg" and page.locator("*").count() < 1000
@@ -122,3 +125,27 @@ def test_the_sliders_of_eval_are_the_same(lowlight, opened):
     page = opened("e.html")
     page.locator(".slider input").fill("20")
     assert "80%" in page.locator(".before").evaluate("it => getComputedStyle(it).clipPath")
+
+
+def test_the_page_names_no_folder_above_the_photos(lowlight, tmp_path):
+    Path("card/enhanced").mkdir()
+    Path("card/enhanced/darkest.compare.jpg").write_text("a stranger's")
+    lowlight("enhance", tmp_path / "card", "/typo.jpg", "--compare", "--report", "page.html")
+    text = Path("page.html").read_text()
+    assert "Failed: darkest.compare.jpg exists" in text and tmp_path.name not in text
+
+
+def test_what_is_transparent_stays_hidden(lowlight):
+    cut_out = np.array(Image.open("card/darkest.png").convert("RGBA"))
+    cut_out[:, :200] = 200, 0, 0, 0
+    Image.fromarray(cut_out).save("cut.png")
+    lowlight("enhance", "cut.png", "--report", "page.html")
+    before, after, *_ = re.findall(r'base64,([^"]+)', Path("page.html").read_text())
+    for preview in (before, after):
+        assert np.array(Image.open(io.BytesIO(base64.b64decode(preview))))[:, :180].max() < 5
+
+
+def test_a_result_that_cannot_be_measured_is_kept(lowlight, monkeypatch):
+    monkeypatch.setattr(worker, "reviewed", lambda *_: bytearray(1 << 60))
+    assert lowlight("enhance", "card/darkest.png", "--report", "page.html").code == 0
+    assert Path("card/enhanced/darkest.png").exists()

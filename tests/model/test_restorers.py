@@ -6,7 +6,7 @@ from lowlight_cli.model import forward
 from lowlight_cli.model.cells import CellTransform, to_cells, to_picture
 from lowlight_cli.model.denoiser import Denoiser, DenoiserConfig
 from lowlight_cli.model.fide import Ace, ContrastMap, Fide, FideConfig
-from lowlight_cli.model.geometry import HALO, NOISE_BANDS
+from lowlight_cli.model.geometry import HALO, NOISE_SUBBANDS
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.settings import Mode
 
@@ -23,7 +23,7 @@ def seeded():
 
 
 def restore(restorer, picture):
-    ratio, noise = torch.full_like(picture, 2), torch.full((1, NOISE_BANDS), 0.02)
+    ratio, noise = torch.full_like(picture, 2), torch.full((1, NOISE_SUBBANDS), 0.02)
     return forward.restore(restorer, picture, ratio, noise)["restored"]
 
 

@@ -35,13 +35,13 @@ def test_tiles_cover_the_frame_once_and_never_see_a_result(height, width, side, 
     for tile in tiling.cut(Tile.whole(frame)):
         assert not tile.pixels.any() and tile.pixels.shape[:2] == tiling.shape
         for kept, placed, length, size in zip(
-            tile.core, tile.place, tile.pixels.shape, frame.shape, strict=False
+            tile.interior, tile.place, tile.pixels.shape, frame.shape, strict=False
         ):
             assert length % 16 == kept.start % 16 == placed.start % 16 == 0
             assert length <= side and placed.start < placed.stop
             assert kept.start >= min(halo, placed.start)
             assert length - kept.stop >= min(halo, size - placed.stop)
-        frame[tile.place] += tile.pixels[tile.core] + 1
+        frame[tile.place] += tile.pixels[tile.interior] + 1
     assert (frame == 1).all()
 
 
@@ -59,6 +59,13 @@ def test_neither_halving_nor_what_was_on_the_canvas_changes_a_pixel(fast, width,
     for canvas in fast._engine._compiled._canvases:
         canvas[...] = np.random.default_rng(0).random(canvas.shape[1:])
     assert np.array_equal(fast(photo), whole)
+
+
+def test_in_best_a_result_does_not_depend_on_the_photo_before():
+    best, photo = Enhancer(mode="best", device="cpu"), DARK[:208, :208] * np.uint16(257)
+    first = best(photo)
+    best(DARK[:384, :384] * np.uint16(600))
+    assert np.array_equal(best(photo), first)
 
 
 def test_many_sizes_share_a_few_graphs(private_cache):

@@ -10,9 +10,9 @@ from lowlight_cli.model.pictures import luma, mean_luma
 from lowlight_cli.runtime.arrays import thumbnail
 from lowlight_cli.simulation import light
 from lowlight_cli.simulation.camera import Camera
+from lowlight_cli.simulation.distractors import with_distractors
 from lowlight_cli.simulation.random import BatchRandom
 from lowlight_cli.simulation.rendering import Lighting, ideal_tone
-from lowlight_cli.simulation.visitors import with_visitors
 
 CLEAN = thumbnail(data.chelsea()).repeat(8, 1, 1, 1)
 seeds = st.integers(0, 2**31)
@@ -68,5 +68,5 @@ def test_the_rule_leaves_a_good_photo_alone_and_a_sky_dark():
 def test_a_visitor_leaves_most_of_the_frame_as_it_was(seed):
     torch.manual_seed(seed)
     frames = (0.1 * CLEAN).repeat(3, 1, 1, 1)
-    changed = ((with_visitors(frames) - frames).abs() > 1e-3).float().mean((1, 2, 3))
+    changed = ((with_distractors(frames) - frames).abs() > 1e-3).float().mean((1, 2, 3))
     assert 0 < changed.max() < 0.5

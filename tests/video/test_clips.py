@@ -224,7 +224,7 @@ def test_without_the_extra_the_message_gives_the_command(camcorder, lowlight, mo
 
 
 def test_adapt_takes_frames_from_clips(camcorder, lowlight, monkeypatch):
-    monkeypatch.setattr("lowlight_cli.adaptation.adapt.lesson", lambda *_: None)
+    monkeypatch.setattr("lowlight_cli.adaptation.adapt.make_tuning_set", lambda *_: None)
     camcorder.save("card/a.mp4", camcorder.night(16))
     Path("card/broken.mp4").write_bytes(b"nothing")
     run = lowlight("adapt", "--scene", "cam", "card")

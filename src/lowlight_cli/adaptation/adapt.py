@@ -14,7 +14,7 @@ from lowlight_cli.adaptation.findings import findings
 from lowlight_cli.adaptation.folders import Sources, Tell
 from lowlight_cli.adaptation.gathering import Advance, gather
 from lowlight_cli.adaptation.methods import fit_scene, repeatably
-from lowlight_cli.adaptation.noise_examples import lesson
+from lowlight_cli.adaptation.noise_examples import make_tuning_set
 from lowlight_cli.adaptation.preview import preview
 from lowlight_cli.model.network import Illumination, Model
 from lowlight_cli.runtime.device import choose_device
@@ -41,7 +41,7 @@ def _tune_restorers(
         gains = adapted.head(encode(adapted, black, frames, frames).features).gain.mean(
             (2, 3), True
         )
-    if (examples := lesson(evidence, gains, black, round(effort * EXAMPLES))) is None:
+    if (examples := make_tuning_set(evidence, gains, black, round(effort * EXAMPLES))) is None:
         return {}
     modes = [Mode(mode) for mode in model.restorers]
 

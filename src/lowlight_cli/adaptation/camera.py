@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lowlight_cli.adaptation.locations import views_of
+from lowlight_cli.adaptation.locations import location_means, views_of
 from lowlight_cli.model.measurements import MAX_BLACK
 from lowlight_cli.model.pictures import is_grey, luma, ramp
 from lowlight_cli.runtime.flat_field import squared_radius
@@ -51,15 +51,15 @@ def measure_black(photos: Tensor, locations: Tensor) -> Tensor:
     lowest, darkest = levels.flatten().min(0)
 
     # A true black is a plateau: other locations reach it too, or a good part of one photo does.
-    doubt = 2 * (luma(shadows)[darkest] - lowest)
+    allowance = 2 * (luma(shadows)[darkest] - lowest)
     spread = by_location.quantile(0.5) - lowest
     if len(by_location) > 1:
-        doubt = doubt.minimum(2 * spread / len(by_location))
+        allowance = allowance.minimum(2 * spread / len(by_location))
     haze = UNSEEN_HAZE * (luma(cells).mean((1, 2, 3)).median() - lowest)
     # Taking off too much crushes shadows, while the head itself removes a little that is left.
     margin = haze.clamp(min=LEVEL * min(MARGIN, 10 / len(by_location)))
     light = lower_half - floors + 0.1 * LEVEL
-    guesses = floors - (levels - lowest + doubt + margin) * light / luma(light)
+    guesses = floors - (levels - lowest + allowance + margin) * light / luma(light)
     weights = ((lowest - levels) / (LEVEL + spread)).softmax(0)
     black = (weights * guesses).sum(0, keepdim=True).minimum(floors.amin(0, keepdim=True))
     return _worth_taking_off(black.clamp(min=0), haze)
@@ -76,10 +76,6 @@ def _worth_taking_off(black: Tensor, haze: Tensor) -> Tensor:
     return cast if cast.max() >= VISIBLE_CAST else torch.zeros_like(black)
 
 
-def _by_location(values: Tensor, locations: Tensor) -> Tensor:
-    return torch.stack([values[locations == each].mean(0) for each in locations.unique()])
-
-
 def _beyond_chance(values: Tensor, ordinary: float, spread: float) -> Tensor:
     """The median over views, if it is more than their subjects and an ordinary camera explain.
 
@@ -87,8 +83,8 @@ def _beyond_chance(values: Tensor, ordinary: float, spread: float) -> Tensor:
     """
     typical = values.quantile(0.5)
     variance = ((values - values.mean()).square().sum() + 2 * spread**2) / (len(values) + 1)
-    doubt = (ordinary**2 + variance * (SHARED_BY_SUBJECTS + 1 / len(values))).sqrt()
-    return typical * ramp(typical.abs() / doubt, *SIGNIFICANT)
+    standard_error = (ordinary**2 + variance * (SHARED_BY_SUBJECTS + 1 / len(values))).sqrt()
+    return typical * ramp(typical.abs() / standard_error, *SIGNIFICANT)
 
 
 def radial_slopes(photos: Tensor) -> Tensor:
@@ -113,7 +109,7 @@ def radial_slopes(photos: Tensor) -> Tensor:
 def measure_profile(photos: Tensor, locations: Tensor, row_noise: Tensor | None) -> CameraProfile:
     """Of photos without their black level."""
     slopes, views = radial_slopes(photos), views_of(photos)
-    falloff = _beyond_chance(_by_location(slopes, views), ORDINARY_FALLOFF, 0.25)
+    falloff = _beyond_chance(location_means(slopes, views), ORDINARY_FALLOFF, 0.25)
     if len(views.unique()) < FEWEST_VIEWS:
         falloff = 0 * falloff
     if is_grey(photos).all():
@@ -121,7 +117,7 @@ def measure_profile(photos: Tensor, locations: Tensor, row_noise: Tensor | None)
         falloff = falloff.maximum(INFRARED_SHARE * slopes.median())
     # Lamps and daylight range from orange to blue. Green or magenta everywhere is the camera's.
     means = (photos.mean((2, 3)) + LEVEL).log()
-    green = _beyond_chance(_by_location(means @ GREEN, locations), ORDINARY_CAST, 0.1)
+    green = _beyond_chance(location_means(means @ GREEN, locations), ORDINARY_CAST, 0.1)
     green = green * (len(locations.unique()) >= FEWEST_VIEWS)
     stripes = 0 if row_noise is None else row_noise.median().item() / LEVEL
     return CameraProfile(

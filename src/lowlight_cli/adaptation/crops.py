@@ -13,13 +13,12 @@ SAME_VIEW = 0.7  # the least correlation of two aligned frames
 MARGIN = 8  # around a crop, for its own small shift
 SHARP = 1.35, 1.8  # the largest misfit of a burst, and of one crop; more would teach blur
 STILL = 1.5  # a crop whose difference is this many times the usual one has motion in it
-MOST_APART = (
-    0.04  # the same for a pair, whose tones differ too, as a difference over the root of level
-)
+# The same for a pair, whose tones differ too, as a difference over the root of the level.
+MOST_APART = 0.04
 LEAST_OF_REFERENCE = 0.9  # of the photo's size; a smaller reference would teach blur
 
 
-class Frame:
+class AlignablePicture:
     def __init__(self, pixels: np.ndarray) -> None:
         self.pixels = pixels
         self.reduction = max(1, max(pixels.shape) / SMALL)
@@ -28,7 +27,7 @@ class Frame:
         # The root keeps lamps from deciding the alignment, and evens out exposures.
         self.small = np.sqrt(cv2.GaussianBlur(small / (small.mean() + 1e-6), (0, 0), 1.2))
 
-    def warp_to(self, other: "Frame") -> np.ndarray | None:
+    def warp_to(self, other: "AlignablePicture") -> np.ndarray | None:
         """The homography from this frame's pixels to another's, if that shows the same view."""
         target = cv2.resize(other.small, self.small.shape[::-1], interpolation=cv2.INTER_AREA)
         if min(self.small.shape) < 32:
@@ -92,7 +91,7 @@ def _compared(own: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _matching(
-    own: np.ndarray, corner: tuple[int, int], other: Frame, warp: np.ndarray
+    own: np.ndarray, corner: tuple[int, int], other: AlignablePicture, warp: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
     """The same view in another frame, and how much of their difference is not like noise.
 
@@ -113,12 +112,14 @@ def _matching(
     return piece, float(np.sqrt(worst / (own.mean() + 0.05)))
 
 
-def _corners(frame: Frame, count: int, random: np.random.Generator) -> list[tuple[int, int]]:
+def _corners(
+    frame: AlignablePicture, count: int, random: np.random.Generator
+) -> list[tuple[int, int]]:
     corners = grid_corners(frame.pixels.shape, CROP, 64)
     return [corners[index] for index in random.permutation(len(corners))[:count]]
 
 
-def burst_crops(frames: Sequence[Frame], count: int) -> Iterator[np.ndarray]:
+def burst_crops(frames: Sequence[AlignablePicture], count: int) -> Iterator[np.ndarray]:
     """About `count` of CROP x CROP x 6: a frame, and the mean of the others where nothing moves.
 
     They come in order from left to right, so that the last ones can be held out.
@@ -167,7 +168,7 @@ def paired_crops(dark: np.ndarray, reference: np.ndarray, count: int) -> Iterato
         return
     if reference.shape != dark.shape:
         reference = cv2.resize(reference, dark.shape[1::-1], interpolation=cv2.INTER_AREA)
-    frame, other = Frame(dark), Frame(reference)
+    frame, other = AlignablePicture(dark), AlignablePicture(reference)
     if (warp := frame.warp_to(other)) is None:
         return
     for corner in _corners(frame, count, np.random.default_rng(int(frame.small.sum()))):

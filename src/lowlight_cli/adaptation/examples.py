@@ -17,7 +17,7 @@ from lowlight_cli.simulation.random import BatchRandom
 from lowlight_cli.simulation.rendering import gain_to_reach
 from lowlight_cli.training.phase import joined, map_tensors
 from lowlight_cli.training.sampling import random_thumbnails
-from lowlight_cli.training.thumbnails import Pixels, thinned
+from lowlight_cli.training.thumbnails import Pixels, subsampled
 
 CHUNK = 32  # pictures a pass through the encoder, which bounds the memory
 
@@ -76,7 +76,7 @@ def anchors(base: Illumination, black: Tensor, bright: Tensor, count: int) -> li
     random = BatchRandom(count, bright.device)
     clean = varied(bright[torch.arange(count) % len(bright)])
     clean = divide(
-        clean, gain_only(gain_to_reach(luma(thinned(clean)), random.uniform(0.36, 0.52), 8))
+        clean, gain_only(gain_to_reach(luma(subsampled(clean)), random.uniform(0.36, 0.52), 8))
     )[0]
     by_night = torch.where(random.chance(0.5), night(clean), flash(clean))
     return [

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lowlight_cli.adaptation.alignment import align
 from lowlight_cli.adaptation.camera import VISIBLE_ROW_NOISE
-from lowlight_cli.adaptation.crops import Frame, burst_crops, paired_crops
+from lowlight_cli.adaptation.crops import AlignablePicture, burst_crops, paired_crops
 from lowlight_cli.adaptation.evidence import SIDE, Evidence, noise_patches
 from lowlight_cli.adaptation.folders import Sources, Tell
 from lowlight_cli.adaptation.locations import views_of
@@ -99,8 +99,8 @@ def _bursts(shots: list[_Shot]) -> list[list[_Shot]]:
 
 
 def _read_bursts(shots: list[_Shot], pool: ThreadPoolExecutor) -> Tensor | None:
-    def frame(shot: _Shot) -> Frame:
-        return Frame(_without_row_noise(shot.still.read()[0])[0])
+    def frame(shot: _Shot) -> AlignablePicture:
+        return AlignablePicture(_without_row_noise(shot.still.read()[0])[0])
 
     bursts = _bursts(shots)
     return _stacked(

@@ -47,3 +47,7 @@ def folds(locations: Tensor) -> list[Tensor]:
     for group in names[sizes.argsort(descending=True, stable=True)]:
         held[held.sum(1).argmin()] |= groups == group
     return list(held)
+
+
+def location_means(values: Tensor, locations: Tensor) -> Tensor:
+    return torch.stack([values[locations == each].mean(0) for each in locations.unique()])

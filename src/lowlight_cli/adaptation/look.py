@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from lowlight_cli.model.pictures import luma
+from lowlight_cli.adaptation.locations import location_means
+from lowlight_cli.model.pictures import luma, ramp
 from lowlight_cli.simulation.taste import Taste
 
 # Exposure, contrast, saturation and three balances: how far tastes differ, and locations.
@@ -25,9 +26,9 @@ def describe(pictures: Tensor) -> Tensor:
     return torch.cat([mean.logit(), *relative, balance], 1)
 
 
-def _mean_and_doubt(looks: Tensor, locations: Tensor) -> tuple[Tensor, Tensor]:
+def _mean_and_variance(looks: Tensor, locations: Tensor) -> tuple[Tensor, Tensor]:
     """The mean over locations, and its variance. Ten views of one room count once."""
-    means = torch.stack([looks[locations == each].mean(0) for each in locations.unique()])
+    means = location_means(looks, locations)
     spread = ((means - means.mean(0)).square().sum(0) + BETWEEN_LOCATIONS.square()) / len(means)
     return means.mean(0), spread / len(means)
 
@@ -39,14 +40,14 @@ def wanted_looks(
 
     Where the liked photos are all about equally bright, exposures are also drawn together.
     """
-    own_mean, own_doubt = _mean_and_doubt(own, own_locations)
-    like_mean, like_doubt = _mean_and_doubt(like, like_locations)
-    difference, doubt = like_mean - own_mean, own_doubt + like_doubt
-    beyond_chance = (1 - doubt / (difference.square() + 1e-9)).clamp(min=0)
-    plausible = BETWEEN_TASTES.square() / (BETWEEN_TASTES.square() + doubt)
+    own_mean, own_variance = _mean_and_variance(own, own_locations)
+    like_mean, like_variance = _mean_and_variance(like, like_locations)
+    difference, variance = like_mean - own_mean, own_variance + like_variance
+    beyond_chance = (1 - variance / (difference.square() + 1e-9)).clamp(min=0)
+    plausible = BETWEEN_TASTES.square() / (BETWEEN_TASTES.square() + variance)
     wanted = own + beyond_chance * plausible * difference
     scatter = (like[:, 0] - like[:, 0].mean()).square().sum() + UNEVEN**2
-    evenness = ((UNEVEN - (scatter / len(like)).sqrt()) / (UNEVEN - EVEN)).clamp(0, 0.8)
+    evenness = ramp((scatter / len(like)).sqrt(), UNEVEN, EVEN).clamp(max=0.8)
     # A few locations are equally bright by chance, and say little about the next one.
     evenness = evenness * max(0, 1 - 1.5 / len(like_locations.unique()))
     wanted[:, 0] = wanted[:, 0].lerp(like_mean[0], evenness)

@@ -14,19 +14,19 @@ from lowlight_cli.training.patches import Patches, against_exact, against_refere
 from lowlight_cli.training.phase import joined
 from lowlight_cli.training.sampling import pick
 
-HELD_OUT = (
-    0.25  # of the crops: the last ones, which are of other photos or another part of the view
-)
+HELD_OUT = 0.25  # of the crops: the last ones, of other photos or another part of the view
 FEWEST_CROPS, FEWEST_PATCHES = 12, 12
 VALIDATION = 48
 CHUNK = 64  # examples that are made at once
-LAID_ON = 0.6  # of the examples beside real ones, so that detail which those lack is not forgotten
+SYNTHETIC_SHARE = (
+    0.6  # of the examples beside real ones, so that detail which those lack is not forgotten
+)
 ONE_STRENGTH = 2  # the ratio that most flat patches lie within
 UNEVEN = 1.25  # the strongest quarter of a patch over its weakest; beyond it, that is texture
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TuningSet:
     training: Patches
     validation: Patches
     detail: Patches  # fine detail that training never saw, under the camera's noise
@@ -67,7 +67,7 @@ def _noise_crops(patches: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return torch.cat(rows, 2), patches[first[:, 0]].mean((2, 3), keepdim=True)
 
 
-class Examples:
+class PatchMaker:
     """`gains` are what the scene's head gives its photos, and `black` is its black level."""
 
     def __init__(self, gains: Tensor, black: Tensor) -> None:
@@ -89,7 +89,7 @@ class Examples:
 
         return joined([*map(patches, (torch.arange(count) % len(crops)).split(CHUNK))])
 
-    def laid_on(self, clean: Tensor, noise: Tensor, level: Tensor) -> Patches:
+    def synthetic(self, clean: Tensor, noise: Tensor, level: Tensor) -> Patches:
         """Noise on clean crops of about the level that it was found on."""
         random, black = BatchRandom.like(clean), self._blacks(level)
         light = (
@@ -102,16 +102,18 @@ class Examples:
         return self._exact((255 * (exact + strength * noise)).round().clamp(0, 255) / 255, exact)
 
 
-def lesson(evidence: Evidence, gains: Tensor, black: Tensor, count: int) -> Lesson | None:
+def make_tuning_set(
+    evidence: Evidence, gains: Tensor, black: Tensor, count: int
+) -> TuningSet | None:
     """About `count` examples. None if the photos are too few or too small to show their noise."""
-    examples, flat = Examples(gains, black), _pure_noise(evidence.noise)
+    examples, flat = PatchMaker(gains, black), _pure_noise(evidence.noise)
     drawn = content.drawings(24, seed=0)
     photos = content.from_thumbnails((evidence.photos - black).clamp(min=0))
 
-    def laid_on(patches: Tensor, count: int, *sources: Tensor) -> Patches:
+    def synthetic(patches: Tensor, count: int, *sources: Tensor) -> Patches:
         return joined(
             [
-                examples.laid_on(
+                examples.synthetic(
                     content.clean_crops(pictures, len(some), fading=pictures is not photos),
                     *_noise_crops(patches, len(some)),
                 )
@@ -126,18 +128,18 @@ def lesson(evidence: Evidence, gains: Tensor, black: Tensor, count: int) -> Less
             training, held_out = _split(crops)
             size = max(len(training), min(count, 3 * len(training)))
             real = examples.real(training, size, is_paired)
-            more = laid_on(flat, max(2, round(LAID_ON * size)), drawn, photos)
+            more = synthetic(flat, max(2, round(SYNTHETIC_SHARE * size)), drawn, photos)
             validation = examples.real(held_out, max(VALIDATION, len(held_out)), is_paired)
-            return Lesson(
-                joined([real, more]), validation, laid_on(flat, VALIDATION // 2, unseen), True
+            return TuningSet(
+                joined([real, more]), validation, synthetic(flat, VALIDATION // 2, unseen), True
             )
     if len(flat) < FEWEST_PATCHES or not _is_of_one_strength(flat):
         return None
     training, held_out = _split(flat)
-    validation = laid_on(held_out, VALIDATION, photos)
-    return Lesson(
-        laid_on(training, count, drawn, photos),
+    validation = synthetic(held_out, VALIDATION, photos)
+    return TuningSet(
+        synthetic(training, count, drawn, photos),
         validation,
-        laid_on(held_out, VALIDATION // 2, unseen),
+        synthetic(held_out, VALIDATION // 2, unseen),
         False,
     )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import get_total_norm
 
-from lowlight_cli.adaptation.noise_examples import Lesson
+from lowlight_cli.adaptation.noise_examples import TuningSet
 from lowlight_cli.model.forward import restore
 from lowlight_cli.model.network import Restorer
 from lowlight_cli.settings import Mode
@@ -33,8 +33,8 @@ class Tuned(NamedTuple):
     gain: float  # in dB, on held-out examples
 
 
-def step_count(mode: Mode, lesson: Lesson, effort: float) -> int:
-    return round(min(STEPS[mode] * effort, MOST_USES * count_of(lesson.training) / BATCH))
+def step_count(mode: Mode, examples: TuningSet, effort: float) -> int:
+    return round(min(STEPS[mode] * effort, MOST_USES * count_of(examples.training) / BATCH))
 
 
 @torch.no_grad()
@@ -61,7 +61,7 @@ def _part(examples: Patches, chosen: Tensor, restorer: Restorer, turned: bool = 
 def tune(
     default: Restorer,
     mode: Mode,
-    lesson: Lesson,
+    examples: TuningSet,
     steps: int,
     device: str,
     advance: Callable[[], None],
@@ -70,12 +70,15 @@ def tune(
     restorer = copy.deepcopy(default).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     parameters = list(restorer.parameters())
     start = [it.detach().clone() for it in parameters]
-    before, detail = _scores(restorer, lesson.validation), _scores(restorer, lesson.detail).mean()
+    before, detail = (
+        _scores(restorer, examples.validation),
+        _scores(restorer, examples.detail).mean(),
+    )
 
     optimiser, random = Soap(parameters, weight_decay=0), torch.Generator().manual_seed(0)
     for step in range(steps):
-        chosen = torch.randint(count_of(lesson.training), (BATCH,), generator=random)
-        loss = restorer_loss(restorer, _part(lesson.training, chosen, restorer, step % 2 == 1))
+        chosen = torch.randint(count_of(examples.training), (BATCH,), generator=random)
+        loss = restorer_loss(restorer, _part(examples.training, chosen, restorer, step % 2 == 1))
         gradients = torch.autograd.grad(loss, parameters)
         scale = (0.5 / get_total_norm(gradients)).clamp(max=1)
         optimiser.rate.fill_(RATES[mode] * min((step + 1) / 15, 1, 1.5 * (1 - step / steps)))
@@ -92,11 +95,11 @@ def tune(
     gains = {}
     for share in SHARES:
         move(share)
-        gained = _scores(restorer, lesson.validation) - before
-        doubt = gained.std() / len(gained) ** 0.5
-        least = LEAST_GAIN if lesson.is_real else LEAST_GAIN_ON_CUT_NOISE
-        kept = _scores(restorer, lesson.detail).mean() - detail
-        if gained.mean() - doubt >= least and kept >= -MOST_DETAIL_LOST:
+        gained = _scores(restorer, examples.validation) - before
+        standard_error = gained.std() / len(gained) ** 0.5
+        least = LEAST_GAIN if examples.is_real else LEAST_GAIN_ON_CUT_NOISE
+        kept = _scores(restorer, examples.detail).mean() - detail
+        if gained.mean() - standard_error >= least and kept >= -MOST_DETAIL_LOST:
             gains[share] = gained.mean().item()
     if not gains:
         return None

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from lowlight_cli.cores import usable_cores
-from lowlight_cli.errors import ClusterError
+from lowlight_cli.errors import ClusterError, missing_extra
 
 LOCAL, DEFAULT_PORT = "local", 6379
 OBJECT_STORE = 256 << 20  # bytes; no pixels travel
@@ -20,7 +20,7 @@ OBJECT_STORE = 256 << 20  # bytes; no pixels travel
 def prepare(address: str) -> None:
     """Set what Ray reads when it is imported."""
     if not importlib.util.find_spec("ray"):
-        raise ClusterError("--cluster needs the cluster extra: pip install ray")
+        raise ClusterError(f"--cluster needs {missing_extra('cluster', 'ray')}")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == LOCAL:  # on Linux too, it keeps Ray to the loopback address
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

@@ -86,7 +86,7 @@ class Outcome:
     status: Literal["ok", "skipped", "failed"]
     error: str | None = None
     seconds: float = 0.0
-    left_alone: str | None = None  # why it needed nothing, as a key of `reasons.LEFT_ALONE`
+    left_alone: str | None = None  # why it needed nothing, as a key of `reasons.REASONS`
     dropped: frozenset[str] = frozenset()
     earlier_model: bool = False  # what was skipped is the work of an earlier model
     review: Review | None = None

@@ -42,6 +42,10 @@ class LazyEnhancer:
         """The enhancer's messages so far. This raises whatever kept it from loading."""
         return list(self.get().notices) if self._loading and self._loading.done() else []
 
+    def raise_if_failed(self) -> None:
+        if self._loading and self._loading.done():
+            self._loading.result()
+
     def wait(self) -> None:
         """Let a load that has begun finish."""
         if self._loading:

@@ -1,7 +1,7 @@
 """Runs a batch on this machine: threads that each take one file."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 
@@ -30,11 +30,11 @@ class LocalBatch:
             Origins(enhancer.settings),
         )
         self._worker = Worker(
-            lambda: enhancer.start_loading().result, origins, options, self._outputs, on_frames
+            enhancer.get, origins, options, self._outputs, on_frames, enhancer.start_loading
         )
         self._under_way: set[Future[Outcome]] = set()
 
-    def run(self) -> Iterator[Outcome]:
+    def run(self) -> Generator[Outcome, None, None]:
         """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
         jobs, unreported = iter(self._plan), deque[Future[Outcome]]()
         files = min(shared_cores().count, MOST_FILES)
@@ -48,7 +48,7 @@ class LocalBatch:
                 if not unreported:
                     return self._enhancer.wait()
                 self._under_way = wait(self._under_way, return_when=FIRST_COMPLETED).not_done
-                self._enhancer.notices()  # a model that failed to load ends the run, not one file
+                self._enhancer.raise_if_failed()  # that ends the run, and not one file
                 while unreported and unreported[0].done():
                     yield unreported.popleft().result()
         finally:

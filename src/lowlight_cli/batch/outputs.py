@@ -1,7 +1,7 @@
 """Deciding whether an output may be written, and putting it in place.
 
-A worker writes results as unnamed files. The process that runs the batch enters them in the record
-and names them, so a worker can die at any moment, and no two machines append to one record.
+A worker writes temporary files. The process that runs the batch enters them in the record and
+names them, so a worker can die at any moment, and no two machines append to one record.
 """
 
 import os
@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 from lowlight_cli.batch.jobs import Job, Outcome, failure
 from lowlight_cli.batch.record import Line, Origin, OutputState, Record, is_taken
 from lowlight_cli.errors import OutputError
-from lowlight_cli.store.disk import remove_abandoned, unnamed_file
+from lowlight_cli.store.disk import remove_abandoned, temporary_file
 
 _REPLACE = "pass --overwrite to replace it, or choose another folder with -o"
 _KEPT = "even --overwrite leaves it, so move it away or choose another folder with -o"
@@ -32,23 +32,23 @@ class Written(NamedTuple):
 
     path: Path
     origin: Origin
-    unnamed: Path | None = None  # None if there is only a line to enter
+    temporary: Path | None = None  # None if there is only a line to enter
     content: str = ""  # its digest
 
 
-class Work(NamedTuple):
+class PendingResult(NamedTuple):
     job: Job
     outcome: Outcome  # once the files have their names
     files: Sequence[Written] = ()
 
     def discard(self) -> None:
         for file in self.files:
-            if file.unnamed:
-                file.unnamed.unlink(missing_ok=True)
+            if file.temporary:
+                file.temporary.unlink(missing_ok=True)
 
 
 @contextmanager
-def _writing_to(path: Path) -> Iterator[None]:
+def naming_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -57,10 +57,10 @@ def _writing_to(path: Path) -> Iterator[None]:
 
 class Outputs:
     def __init__(
-        self, overwrite: bool, is_input: Callable[[Path], bool] = lambda _: False, mark: str = ""
+        self, overwrite: bool, is_input: Callable[[Path], bool] = lambda _: False, run_id: str = ""
     ) -> None:
-        """`mark` goes into the names of unnamed files."""
-        self._overwrite, self._is_input, self._mark = overwrite, is_input, mark
+        """`run_id` goes into the names of temporary files."""
+        self._overwrite, self._is_input, self._run_id = overwrite, is_input, run_id
         self.record = lru_cache(maxsize=16)(Record)
         self._swept: set[Path] = set()
 
@@ -87,52 +87,55 @@ class Outputs:
 
     @contextmanager
     def writing(self, path: Path, source: os.stat_result) -> Iterator[BinaryIO]:
-        """An unnamed file that has its source's modification time, and is as private."""
-        with _writing_to(path), unnamed_file(path.parent, like=source, mark=self._mark) as file:
+        """A temporary file that has its source's modification time, and is as private."""
+        if path.parent not in self._swept:  # first, since they may be what fills the disk
+            self._swept.add(path.parent)
+            remove_abandoned(path.parent)
+        with (
+            naming_write_errors(path),
+            temporary_file(path.parent, like=source, run_id=self._run_id) as file,
+        ):
             yield file
 
-    def finish(self, works: Sequence[Work]) -> list[Outcome]:
-        """Enter the works' files in the record, with one write for each folder, and name them."""
-        outcomes = [work.outcome for work in works]
+    def finish(self, results: Sequence[PendingResult]) -> list[Outcome]:
+        """Enter the results' files in the record, with one write for each folder, and name them."""
+        outcomes = [result.outcome for result in results]
         by_folder: dict[Path, list[int]] = defaultdict(list)
 
         @contextmanager
         def failing(*indices: int) -> Iterator[None]:
             try:
-                with _writing_to(works[indices[0]].job.output):
+                with naming_write_errors(results[indices[0]].job.output):
                     yield
             except OutputError as error:
                 for index in indices:
-                    job, outcome, _ = works[index]
+                    job, outcome, _ = results[index]
                     outcomes[index] = failure(job.source, job.output, error, outcome.seconds)
-                    works[index].discard()
+                    results[index].discard()
 
-        for index, work in enumerate(works):
+        for index, result in enumerate(results):
             with failing(index):
-                for file in work.files:  # a stranger's file must not get a line
+                for file in result.files:  # a stranger's file must not get a line
                     self.check(file.path, file.origin)
-                if work.files:
-                    by_folder[work.job.output.parent].append(index)
+                if result.files:
+                    by_folder[result.job.output.parent].append(index)
         for folder, indices in by_folder.items():
             with failing(*indices):
-                self._enter(folder, [works[index] for index in indices])
+                self._enter(folder, [results[index] for index in indices])
                 for index in indices:
                     with failing(index):
-                        self._name(works[index])
+                        self._rename(results[index])
         return outcomes
 
-    def _enter(self, folder: Path, works: list[Work]) -> None:
-        if folder not in self._swept:
-            self._swept.add(folder)
-            remove_abandoned(folder)
+    def _enter(self, folder: Path, results: list[PendingResult]) -> None:
         self.record(folder).add(
-            Line.of(file.path.name, file.content, file.origin, work.outcome.left_alone)
-            for work in works
-            for file in work.files
+            Line.of(file.path.name, file.content, file.origin, result.outcome.left_alone)
+            for result in results
+            for file in result.files
         )
 
-    def _name(self, work: Work) -> None:
-        for file in work.files:
-            if file.unnamed:
+    def _rename(self, result: PendingResult) -> None:
+        for file in result.files:
+            if file.temporary:
                 self.check(file.path, file.origin)  # another run may have taken the name meanwhile
-                file.unnamed.replace(file.path)
+                file.temporary.replace(file.path)

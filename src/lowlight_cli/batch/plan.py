@@ -100,7 +100,7 @@ class Plan:
             natural, longer = PurePath(output).stem, (f"{output}-{number}" for number in count(2))
             for stem in chain([natural, output], longer):
                 starts_own_name = len(stem) < len(output)
-                starts_another_name = prefixes[_folded(stem)] > starts_own_name
+                starts_another_name = prefixes[_folded(stem)] > (1 if starts_own_name else 0)
                 if _folded(stem) not in in_use and not starts_another_name:
                     break
             in_use.add(_folded(stem))

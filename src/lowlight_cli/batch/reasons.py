@@ -7,7 +7,7 @@ from lowlight_cli.runtime.pixels import white_level
 from lowlight_cli.settings import Settings
 
 GOOD = "good"
-LEFT_ALONE = {  # the keys are kept in the record
+REASONS = {  # the keys are kept in the record
     GOOD: "bright enough, with no visible noise",
     "bright": "bright enough, and --denoise 0 leaves noise",
     "dark": "dark by nature, with nothing in the shadows to lift",

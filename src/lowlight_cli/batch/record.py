@@ -86,7 +86,7 @@ class Record:
 
     def _files(self) -> Iterator[Path]:
         yield self._folder / RECORD_NAME
-        yield from (self._folder / RECORD_NAME.replace(".j", f"-{n}.j") for n in count(2))
+        yield from (self._folder / f".lowlight-record-{n}.jsonl" for n in count(2))
 
     def _catch_up(self) -> None:
         """Read what was added since the last time, by this run or another."""

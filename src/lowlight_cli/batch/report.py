@@ -14,12 +14,15 @@ import numpy as np
 
 from lowlight_cli import pages
 from lowlight_cli.batch.jobs import Outcome
-from lowlight_cli.batch.reasons import LEFT_ALONE
+from lowlight_cli.batch.reasons import REASONS
 from lowlight_cli.cores import usable_cores
 from lowlight_cli.errors import PhotoError
-from lowlight_cli.photos import read_rgb
 from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, is_video_name
-from lowlight_cli.runtime.pixels import averaged
+from lowlight_cli.photos.photo import upright
+from lowlight_cli.photos.plain import naming_errors
+from lowlight_cli.photos.reading import decode
+from lowlight_cli.photos.working import model_view
+from lowlight_cli.runtime.pixels import averaged, white_level
 
 MOST_EMBEDDED = 100  # of the files that changed most, and as many again that browsers cannot show
 CROP = 320  # pixels a side
@@ -27,7 +30,7 @@ BROWSERS_SHOW = {"JPEG", "PNG", "WebP", "AVIF", "BMP"}
 KINDS = {"changed": "changed", "alone": "left alone", "failed": "failed"}
 
 
-def as_html(outcomes: Sequence[Outcome], summary: str, folder: Path) -> str:
+def as_html(outcomes: Sequence[Outcome], folder: Path) -> str:
     """The page, for a file in `folder`."""
     ordered = sorted(outcomes, key=lambda it: (it.status != "failed", -_change(it)))
     photos = [outcome for outcome in ordered if outcome.review]
@@ -37,10 +40,10 @@ def as_html(outcomes: Sequence[Outcome], summary: str, folder: Path) -> str:
         previews = dict(
             zip((it.source for it in embedded), pool.map(_previews, embedded), strict=True)
         )
-    root = _common_folder([outcome.source for outcome in ordered])
+    root = _common_folder([it.source for it in ordered if it.output or not it.error])
     files: list[dict[str, Any]] = [
         {
-            "name": os.path.abspath(it.source).removeprefix(root),  # noqa: PTH100 (links stay)
+            "name": _name_below(root, it.source),
             "kind": _kind(it),
             "done": _in_words(it),
             "change": round(_change(it), 2),
@@ -51,7 +54,7 @@ def as_html(outcomes: Sequence[Outcome], summary: str, folder: Path) -> str:
     counts = Counter(file["kind"] for file in files)
     return pages.render(
         "enhance",
-        summary=summary,
+        summary=", ".join(f"{counts[it]:,} {KINDS[it]}" for it in KINDS if counts[it]) + ".",
         files=files,
         kinds=[(kind, label, counts[kind]) for kind, label in KINDS.items()],
         embedded=len(embedded),
@@ -68,6 +71,11 @@ def _common_folder(paths: list[Path]) -> str:
     return ""
 
 
+def _name_below(root: str, path: Path) -> str:
+    whole = os.path.abspath(path)  # noqa: PTH100 (links stay)
+    return whole.removeprefix(root) if root and whole.startswith(root) else path.name
+
+
 def _kind(outcome: Outcome) -> str:
     return "failed" if outcome.error else "alone" if outcome.left_alone else "changed"
 
@@ -80,10 +88,11 @@ def _change(outcome: Outcome) -> float:
 def _in_words(outcome: Outcome) -> str:
     if outcome.error:
         cause = outcome.error.removeprefix(f"{outcome.source}: ")
-        output = outcome.output or Path()
-        return f"Failed: {cause.replace(str(output), output.name) if output.name else cause}."
+        for path in filter(None, (outcome.output, outcome.source)):
+            cause = cause.replace(f"{path.parent}{os.sep}", "") if path.parent.name else cause
+        return f"Failed: {cause}."
     if outcome.left_alone:
-        return f"Left alone: {LEFT_ALONE.get(outcome.left_alone, 'it needed nothing')}."
+        return f"Left alone: {REASONS.get(outcome.left_alone, 'it needed nothing')}."
     if not outcome.review:
         return "Video enhanced." if is_video_name(outcome.source) else "Enhanced."
     _, stops, removed = outcome.review
@@ -108,11 +117,22 @@ def _links(outcome: Outcome, folder: Path) -> list[str] | None:
 def _previews(outcome: Outcome) -> list[str] | None:
     """Before and after, whole and then at 100%."""
     try:
-        pair = [read_rgb(path) for path in (outcome.source, outcome.output or outcome.source)]
+        pair = [_as_shown(path) for path in (outcome.source, outcome.output or outcome.source)]
     except PhotoError:  # it has been moved since
         return None
     window = _telling_window(*pair)
     return [*map(pages.data_url, pair), *(pages.data_url(it[window], 95) for it in pair)]
+
+
+def _as_shown(path: Path) -> np.ndarray:
+    """Upright and over black: what has been erased from a cut-out must not come back."""
+    with naming_errors(path):
+        photo = decode(path.read_bytes(), path)
+    pixels = model_view(photo)
+    if photo.alpha is not None:
+        opacity = photo.alpha / np.float32(white_level(photo.alpha.dtype))
+        pixels = (pixels * opacity).astype(pixels.dtype)
+    return upright(pixels, photo.orientation)
 
 
 def _telling_window(before: np.ndarray, after: np.ndarray) -> tuple[slice, ...]:

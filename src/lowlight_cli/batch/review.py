@@ -10,7 +10,7 @@ from lowlight_cli.photos.colour import RAMP, SRGB_CURVE
 from lowlight_cli.photos.photo import upright
 from lowlight_cli.photos.reading import decode
 from lowlight_cli.photos.working import model_view
-from lowlight_cli.runtime.noise import band_levels, flattest, sample_blocks
+from lowlight_cli.runtime.noise import flattest, sample_blocks, subband_deviations
 from lowlight_cli.runtime.pixels import averaged
 
 SIDE = 64  # of the thumbnails that are compared
@@ -38,10 +38,10 @@ def _luma(planes: np.ndarray) -> np.ndarray:
 
 def _noise_removed(before: np.ndarray, after: np.ndarray) -> float:
     """From the same blocks of both: the share of the noise that brightening alone would leave."""
-    levels = band_levels(before)
+    levels = subband_deviations(before)
     flat = flattest(before, levels)
     # Shading that is too coarse for noise shows how far each block's contrast was raised.
     coarse = [_luma(it[flat]).reshape(-1, 4, 8, 4, 8).mean((2, 4)) for it in (before, after)]
     gain = (coarse[1].std((1, 2)).sum() + 1e-4) / (coarse[0].std((1, 2)).sum() + 1e-4)
-    left = band_levels(after[flat]).sum() / (gain * levels[flat].sum() + 1e-6)
+    left = subband_deviations(after[flat]).sum() / (gain * levels[flat].sum() + 1e-6)
     return float(np.clip(1 - left, 0, 1))

@@ -33,7 +33,7 @@ class Rendered(NamedTuple):
 def memory_needed(header: Header, options: Options) -> int:
     """A rough peak in bytes. OpenCV holds a decoded frame twice; other codecs hold more."""
     frame = header.size.width * header.size.height * (6 if header.size.deep else 3)
-    return frame * ((2 if header.format == "JPEG" else 4) + (4 if options.layers else 0))
+    return frame * ((2 if header.format == "JPEG" else 4) + 4 * options.layers + 2 * options.review)
 
 
 def _layers(
@@ -43,7 +43,7 @@ def _layers(
         yield name, encode(Photo(upright(layer, orientation), "array"), "PNG")
 
 
-def _copied_at_a_glance(
+def _copy_if_clearly_fine(
     data: bytes, name: Path, enhancer: "Enhancer", options: Options, sidecar: bytes | None
 ) -> Rendered | None:
     """The result, if a JPEG that is decoded at half its size clearly needs nothing."""
@@ -67,13 +67,15 @@ def enhance_file(
     get_enhancer: Callable[[], "Enhancer"],
     options: Options,
     sidecar: bytes | None = None,
-    glance: bool = False,
+    check_at_half_size: bool = False,
 ) -> Rendered:
     """Decode, enhance and encode. The enhancer is asked for late, so that it can load meanwhile.
 
-    With `glance`, a photo that needs nothing is done sooner, and any other later.
+    `check_at_half_size` is quicker for a photo that needs nothing, and slower for any other.
     """
-    if glance and (copy := _copied_at_a_glance(data, name, get_enhancer(), options, sidecar)):
+    if check_at_half_size and (
+        copy := _copy_if_clearly_fine(data, name, get_enhancer(), options, sidecar)
+    ):
         return copy
     photo = decode(data, name)
     format, enhancer = options.output_format(name, photo.format), get_enhancer()

@@ -1,4 +1,4 @@
-"""From a job to its unnamed results: the same on this machine and on a cluster's."""
+"""From a job to its temporary results: the same on this machine and on a cluster's."""
 
 import os
 import stat
@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING
 from lowlight_cli.batch import budget
 from lowlight_cli.batch.jobs import Job, Options, Outcome, failure
 from lowlight_cli.batch.origins import Origins
-from lowlight_cli.batch.outputs import Outputs, Work, Written
+from lowlight_cli.batch.outputs import Outputs, PendingResult, Written
 from lowlight_cli.batch.reasons import why_left_alone
 from lowlight_cli.batch.record import Origin, OutputState, digest, digest_of_file
 from lowlight_cli.batch.review import reviewed
@@ -31,24 +32,26 @@ from lowlight_cli.video import extra as video
 if TYPE_CHECKING:
     from lowlight_cli.enhancer import Enhancer
 
-Targets = dict[str | None, tuple[Path, Origin]]
+OutputFiles = dict[str | None, tuple[Path, Origin]]
 """A job's files by companion's label, in the order of naming; None is the result itself."""
 OnFrames = Callable[[Path, int, int], None]
 """Told a clip, how many of its frames are done, and about how many it has."""
 
 
 class Worker:
-    """Thread-safe. `load` begins to load the enhancer, and gives a function that waits for it."""
+    """Thread-safe. It calls `start_loading` once a file is known to need the enhancer."""
 
     def __init__(
         self,
-        load: Callable[[], Callable[[], "Enhancer"]],
+        get_enhancer: Callable[[], "Enhancer"],
         origins: Origins,
         options: Options,
         outputs: Outputs,
         on_frames: OnFrames = lambda *_: None,
+        start_loading: Callable[[], object] = lambda: None,
     ) -> None:
-        self._load, self._origins, self._options = load, origins, options
+        self._get_enhancer, self._start_loading = get_enhancer, start_loading
+        self._origins, self._options = origins, options
         self._outputs, self._on_frames = outputs, on_frames
         self._cores = shared_cores()
         self._budget = budget.MemoryBudget(budget.memory_for(self._cores.count))
@@ -56,7 +59,7 @@ class Worker:
         self.stopped = threading.Event()
         opencv.use_calling_thread()
 
-    def attempt(self, job: Job) -> Work:
+    def attempt(self, job: Job) -> PendingResult:
         start, files = time.perf_counter(), list[Written]()
         try:
             status = job.source.stat()
@@ -64,21 +67,21 @@ class Worker:
                 raise PhotoError("not a regular file; to read a pipe, use 'lowlight enhance -'")
             outcome = (self._clip if is_video_name(job.source) else self._photo)(job, status, files)
             self._check_stopped()
-            return Work(job, replace(outcome, seconds=time.perf_counter() - start), files)
+            return PendingResult(job, replace(outcome, seconds=time.perf_counter() - start), files)
         except Exception as error:
             outcome = failure(job.source, job.output, error, time.perf_counter() - start)
-            Work(job, outcome, files).discard()
+            PendingResult(job, outcome, files).discard()
             if isinstance(error, LowlightError) and not isinstance(error, PhotoError | OutputError):
                 raise  # a scene, weights or a device that no file could use
-            return Work(job, outcome)
+            return PendingResult(job, outcome)
 
     def _check_stopped(self) -> None:
         if self.stopped.is_set():
             raise CancelledError
 
-    def _targets(self, job: Job, data: bytes, sidecar: bytes | None, format: str) -> Targets:
+    def _targets(self, job: Job, data: bytes, sidecar: bytes | None, format: str) -> OutputFiles:
         options, origin = self._options, partial(self._origins.of, digest(data))
-        targets: Targets = {}
+        targets: OutputFiles = {}
         if options.compare:
             targets[COMPARISON] = job.companion(COMPARISON, ".jpg"), origin(COMPARISON)
         for name in self._origins.settings.layer_names if options.layers else ():
@@ -87,7 +90,7 @@ class Worker:
         targets[None] = job.output, origin(*encoding, sidecar=sidecar)
         return targets
 
-    def _due(self, job: Job, targets: Targets) -> tuple[Outcome | None, list[str | None]]:
+    def _due(self, job: Job, targets: OutputFiles) -> tuple[Outcome | None, list[str | None]]:
         """The outcome if nothing is to be written now, and else the labels of what is."""
         # The photo is checked first, so that a conflict names it and not a companion.
         checked = {label: self._outputs.check(*targets[label]) for label in reversed(targets)}
@@ -113,8 +116,8 @@ class Worker:
         with job.source.open("rb") as file:
             header = read_header(file, job.source)
         format = options.output_format(job.source, header.format)
-        get_enhancer = self._load()
         codec(format)  # a missing extra is known before any work is done
+        self._start_loading()
         with self._budget.holding(memory_needed(header, options) + status.st_size):
             self._check_stopped()
             data = job.source.read_bytes()
@@ -125,8 +128,10 @@ class Worker:
                 return self._with_review(outcome, data, job.output.read_bytes)
             with self._cores.idle:
                 self._check_stopped()
-                glance = self._last_needed_nothing
-                result = enhance_file(data, job.source, get_enhancer, options, sidecar, glance)
+                check_at_half_size = self._last_needed_nothing
+                result = enhance_file(
+                    data, job.source, self._get_enhancer, options, sidecar, check_at_half_size
+                )
             self._last_needed_nothing = bool(result.left_alone)
             outcome = Outcome(job.source, job.output, "ok", left_alone=result.left_alone)
             if self._writes_nothing(job, result.left_alone):
@@ -145,15 +150,18 @@ class Worker:
     def _with_review(self, outcome: Outcome, source: bytes, result: Callable[[], bytes]) -> Outcome:
         if not (self._options.review and outcome.output) or outcome.left_alone:
             return outcome
-        with self._cores.idle:
+        # A result that cannot be measured is still good.
+        with self._cores.idle, suppress(PhotoError, MemoryError, OSError):
             review = reviewed((source, outcome.source), (result(), outcome.output))
-        return replace(outcome, review=review)
+            return replace(outcome, review=review)
+        return outcome
 
     def _clip(self, job: Job, status: os.stat_result, files: list[Written]) -> Outcome:
         options, clips = self._options, video.load("clips")
         own = clips.muxer_of(job.source)
         muxer = MUXER_OF_EXTENSION.get(options.extension_for(job.source) or "", own)
-        get_enhancer, encoding = self._load(), (muxer, options.quality, options.strip_metadata)
+        self._start_loading()
+        encoding = muxer, options.quality, options.strip_metadata
         origin = self._origins.of(digest_of_file(job.source), *encoding)
         if outcome := self._due(job, {None: (job.output, origin)})[0]:
             return outcome
@@ -163,7 +171,7 @@ class Worker:
             self._on_frames(job.source, done, total)
 
         with self._budget.holding(sys.maxsize):  # a clip keeps every core busy by itself
-            model = get_enhancer().video_model()
+            model = self._get_enhancer().frame_enhancer()
             changed = clips.is_to_change(job.source, model, progress)
             why = None if changed else why_left_alone(self._origins.settings)
             if self._writes_nothing(job, why):
@@ -173,6 +181,6 @@ class Worker:
                 dropped = clips.write_result(
                     job.source, written, changed, model, progress, *encoding
                 )
-        unnamed = Path(written.name)
-        files.append(Written(job.output, origin, unnamed, digest_of_file(unnamed)))
+        temporary = Path(written.name)
+        files.append(Written(job.output, origin, temporary, digest_of_file(temporary)))
         return Outcome(job.source, job.output, "ok", left_alone=why, dropped=frozenset(dropped))

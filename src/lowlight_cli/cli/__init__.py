@@ -32,7 +32,7 @@ def lowlight(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Turn dark, noisy photos into good ones, and learn your own camera in seconds."""
+    """Turn dark, noisy photos into good ones, and learn your own camera in half a minute."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """`lowlight adapt`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -56,3 +57,7 @@ def adapt(
             advance=lambda share: bar.advance(task, 100 * share),
         )
     show_scene(scenes.named(scene), summary, as_json)
+    if not as_json:
+        tell(
+            f"To use it on this camera's photos: lowlight enhance --scene {shlex.quote(scene)} DIR"
+        )

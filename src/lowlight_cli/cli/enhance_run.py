@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import closing, contextmanager, redirect_stderr
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -89,9 +89,9 @@ def enhance_files(
         else LocalBatch(plan, enhancer, options, on_frames)
     )
     try:
-        with _codecs_muted(), bar:
+        with _codecs_muted(), bar, closing(batch.run()) as outcomes:
             task = bar.add_task("Enhancing", total=len(plan) + len(inputs.failures))
-            for outcome in chain(inputs.failures, batch.run()):
+            for outcome in chain(inputs.failures, outcomes):
                 for notice in enhancer.notices():
                     log.notice(notice)
                 log.add(outcome)

@@ -21,7 +21,7 @@ DeviceOption = Annotated[
         MACHINE,
         "--device",
         metavar="auto|cpu|cuda[:N]",
-        help="'auto' takes an NVIDIA GPU if there is one, and the work is worth starting it.",
+        help="'auto' takes an NVIDIA GPU; enhance and eval wait until the work is worth it.",
     ),
 ]
 WeightsOption = Annotated[

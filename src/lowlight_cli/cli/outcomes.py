@@ -1,13 +1,15 @@
 """Telling what `lowlight enhance` does: each file as it comes, the summary, and the report."""
 
+import os
 import sys
 import time
 from collections import Counter
 from pathlib import Path
 
 from lowlight_cli.batch.jobs import Options, Outcome
-from lowlight_cli.batch.reasons import LEFT_ALONE
+from lowlight_cli.batch.reasons import REASONS
 from lowlight_cli.cli.console import show, show_json, tell
+from lowlight_cli.errors import OutputError
 from lowlight_cli.store.disk import atomic_write, require_replaceable
 
 
@@ -22,6 +24,15 @@ def passed_over_in_words(counts: Counter[str]) -> str:
     return f"passed over {listed}" + (f" ({advice})" if advice else "")
 
 
+def _require_writable(page: Path) -> None:
+    from lowlight_cli.pages import signature
+
+    require_replaceable(page, signature("enhance"), "report of enhance")
+    folder = next(parent for parent in page.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise OutputError(f"cannot write {page}; choose another place for --report")
+
+
 class OutcomeLog:
     def __init__(self, options: Options, as_json: bool, quiet: bool, page: Path | None) -> None:
         self._options, self._as_json, self._quiet, self._page = options, as_json, quiet, page
@@ -33,9 +44,7 @@ class OutcomeLog:
         self.counts = Counter[str]()
         self.has_bar = not (quiet or ((options.dry_run or as_json) and sys.stdout.isatty()))
         if page:
-            from lowlight_cli.pages import signature
-
-            require_replaceable(page, signature("enhance"), "report of enhance")
+            _require_writable(page)
 
     def notice(self, message: str) -> None:
         if not self._quiet and message not in self._told:
@@ -69,7 +78,11 @@ class OutcomeLog:
             )
         elif self._options.dry_run and not self._quiet and not outcome.error:
             done = " (already done)" if outcome.status == "skipped" else ""
-            show(f"{outcome.source} -> {outcome.output or 'nothing'}{done}")
+            show(
+                f"{outcome.source} -> {outcome.output}{done}"
+                if outcome.output
+                else f"{outcome.source} needs nothing"
+            )
 
     def finish(self, passed_over: Counter[str]) -> None:
         if not self._quiet:
@@ -77,10 +90,11 @@ class OutcomeLog:
         if self._page:
             from lowlight_cli.batch.report import as_html
 
-            text = as_html(self._for_page, self._tally() + ".", self._page.parent)
+            text = as_html(self._for_page, self._page.parent)
             # It holds copies of the photos, so it is no more readable than the most private.
             sources = (it.source for it in self._for_page if it.review and it.source.exists())
             private = any(not source.stat().st_mode & 0o004 for source in sources)
+            _require_writable(self._page)
             with atomic_write(self._page, private=private) as file:
                 file.write(text.encode(errors="backslashreplace"))
             if not self._quiet:
@@ -101,12 +115,12 @@ class OutcomeLog:
         parts = [f"{self._tally()} in {time.perf_counter() - self._start:.1f} s"]
         if self._folders:
             several = len(self._folders) > 1
-            place = _counted(len(self._folders), "folder") if several else min(self._folders)
+            others = f" and {_counted(len(self._folders) - 1, 'other folder')}" if several else ""
+            place = f"{min(self._folders, key=lambda it: (len(it.parts), it))}{others}"
             parts[0] += f" -> {place}"
         if self._reasons and not self.counts["ok"]:
-            parts += [
-                f"{LEFT_ALONE[why]} ({count:,})" for why, count in self._reasons.most_common()
-            ]
+            for why, count in self._reasons.most_common():
+                parts.append(f"{count:,} left alone: {REASONS[why]}")
             if set(self._reasons) != {"off"}:
                 parts.append("--force treats such files too")
         if earlier := self.counts["earlier model"]:

@@ -42,11 +42,11 @@ def as_csv(evaluation: Evaluation) -> str:
     dataset, text = evaluation.dataset, io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["name", *(measure.key for measure in evaluation.measures), *_CSV_CONTEXT])
-    for scores in (evaluation.subject, *evaluation.baselines[: evaluation.rivals]):
+    for scores in (evaluation.subject, *evaluation.baselines[: evaluation.extra_outputs]):
         context = (scores.method.label, dataset.name, dataset.split, evaluation.weights or "")
         for pair, image in zip(dataset.pairs, scores.images, strict=True):
             values = ["" if math.isnan(value) else value for value in image.values()]
-            writer.writerow([inert(pair.name), *values, *map(inert, context)])
+            writer.writerow([escape_formula(pair.name), *values, *map(escape_formula, context)])
     return text.getvalue()
 
 
@@ -85,7 +85,7 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put an apostrophe wherever a spreadsheet could see the start of a formula."""
     # Where the list separator is a semicolon, a cell can also start after one.
     return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+@-])", r"\1'", text)

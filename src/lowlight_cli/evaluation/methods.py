@@ -91,7 +91,8 @@ def side_by_side(folders: list[Path], dataset: Dataset) -> list[Method]:
 def _match_results(lows: list[Path], files: list[Path]) -> dict[Path, Path]:
     results = match_names(lows, files)
     # Tools often save a copy of the input as 1.png beside 1_enhanced.png.
-    for low, rival in match_names(lows, sorted(set(files) - set(results.values()))).items():
+    if duplicates := match_names(lows, sorted(set(files) - set(results.values()))):
+        low, rival = next(iter(duplicates.items()))
         raise DatasetError(
             f"both {results[low]} and {rival} could be the result for {low.name}; keep one"
         )

@@ -44,7 +44,7 @@ class Evaluation:
     subject: Scores
     baselines: list[Scores]
     weights: str | None
-    rivals: int = 0  # how many of the first baselines were asked about too
+    extra_outputs: int = 0  # how many of the first baselines are further --outputs
 
     @property
     def published(self) -> list[Published]:
@@ -65,7 +65,9 @@ class Evaluation:
 
     def difference_table(self) -> list[list[str]]:
         """As `table`, of each baseline's paired difference from the subject."""
-        rows = [[f"Minus {self.subject.method.label}", *(it.title for it in self.measures)]]
+        rows = [
+            [f"Difference from {self.subject.method.label}", *(it.title for it in self.measures)]
+        ]
         for scores in self.baselines:
             cells = (_cell(scores.difference(self.subject, m.key), m, "+") for m in self.measures)
             rows.append([scores.method.label, *cells])
@@ -102,7 +104,7 @@ class Evaluation:
 
 def _cell(result: Estimate, measure: Measure, plus: str = "") -> str:
     margin = "" if math.isnan(result.margin) else f" ±{measure.format(result.margin)}"
-    return plus * (result.mean > 0) + measure.format(result.mean) + margin
+    return (plus if result.mean > 0 else "") + measure.format(result.mean) + margin
 
 
 def _gaps(scores: Scores, measure: Measure) -> list[str]:

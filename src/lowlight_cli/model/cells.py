@@ -11,8 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lowlight_cli.model.geometry import ALIGNMENT, CELL
+from lowlight_cli.model.pictures import ramp
 
 BRIGHTNESS, COEFFICIENTS = 16, 24
+HAS_COLOUR = 5e-5, 2.55e-3  # from rounding errors to the faintest colour
 GRAIN = 0.14  # of the noise, that is left where a photo is lifted
 STRONGEST_GRAIN = 2.5 / 255  # of a coefficient, which is about 1.4 levels in its pixels
 
@@ -57,7 +59,7 @@ def with_grain(noisy: Tensor, clean: Tensor, share: Tensor) -> Tensor:
 def correctable(coefficients: Tensor) -> Tensor:
     """1 for brightness, and for colour within some 16 pixels of any: grey stays exactly grey."""
     colour = F.avg_pool2d(coefficients, ALIGNMENT // CELL)[:, BRIGHTNESS:].abs().sum(1, True)
-    nearby = (400 * F.max_pool2d(colour, 3, stride=1, padding=1) - 0.02).clamp(0, 1)
+    nearby = ramp(F.max_pool2d(colour, 3, stride=1, padding=1), *HAS_COLOUR)
     is_brightness = torch.arange(COEFFICIENTS, device=colour.device)[:, None, None] < BRIGHTNESS
     return F.interpolate(nearby.maximum(is_brightness.float()), scale_factor=ALIGNMENT // CELL)
 

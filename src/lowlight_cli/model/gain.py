@@ -17,7 +17,16 @@ def gain_only(gain: Tensor) -> Tone[Tensor]:
     contrast = gain.new_full((count, CURVE_DEGREE), 1 / CURVE_DEGREE)
     zero = gain.new_zeros(count, 1, 1, 1)
     gain, black = gain.expand(-1, -1, GRID, GRID), zero.expand(-1, 3, -1, -1)
-    return Tone(gain, zero + 1, black, colour, contrast, zero, zero, zero)
+    return Tone(
+        gain=gain,
+        scale=zero + 1,
+        black=black,
+        colour=colour,
+        contrast=contrast,
+        per_channel=zero,
+        sparing=zero,
+        edge_aware=zero,
+    )
 
 
 def lift_of(gain: Tensor) -> Tensor:

@@ -4,8 +4,8 @@ from lowlight_cli.settings import Mode
 
 THUMBNAIL = 128  # pixels a side, whatever the photo's shape
 GRID = 32  # cells a side, of the gain map and of the bilateral grid
-SMOOTH_SIDE = 128  # of the map of a photo's smooth areas
+SMOOTH_SIDE = THUMBNAIL  # of the map of a photo's smooth areas
 CELL = 4  # restorers see cells of this many pixels a side
 ALIGNMENT = 16  # and take sides that are multiples of this
-NOISE_BANDS = 5  # the numbers by which restorers are told the noise
+NOISE_SUBBANDS = 5  # the numbers by which restorers are told the noise
 HALO = {Mode.FAST: 64, Mode.BEST: 96}  # pixels of context that a tile needs

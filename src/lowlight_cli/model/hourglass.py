@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lowlight_cli.model.cells import COEFFICIENTS
-from lowlight_cli.model.geometry import NOISE_BANDS
+from lowlight_cli.model.geometry import NOISE_SUBBANDS
 
 MID_GREY = 0.5 * 48**0.5  # the first coefficient of a mid-grey cell
 
@@ -18,15 +18,17 @@ class Hints(NamedTuple):
     """What a restorer is told, as logarithms that are about 0 for an ordinary dark photo."""
 
     gain: Tensor  # N, 1, H, W: one value for each cell
-    noise: Tensor  # N, NOISE_BANDS
+    noise: Tensor  # N, NOISE_SUBBANDS
     grain: Tensor  # N, 1, H, W, and no logarithm: from 0 to 1, how far to leave grain
 
     @classmethod
     def of(cls, ratios: Tensor, noise: Tensor, grain: bool = False) -> "Hints":
         """From the ratio that the division gave each cell, and the noise measured before it."""
-        lift = ratios.log()
+        log_gain = ratios.log()
         return cls(
-            (lift - 1.5) / 2, (noise * (255 / 2) + 0.15).log() / 2, float(grain) * lift.clamp(0, 1)
+            (log_gain - 1.5) / 2,
+            (noise * (255 / 2) + 0.15).log() / 2,
+            float(grain) * log_gain.clamp(0, 1),
         )
 
     def halved(self) -> "Hints":
@@ -62,7 +64,7 @@ class Gate(nn.Module):
         self.mix = Pointwise(width, width)
         self.mix.weight.data.mul_(0.1)
         # What counts as a strong feature depends on the noise, and on the gain that it has had.
-        self.by_noise = nn.Parameter(torch.zeros(NOISE_BANDS, width))
+        self.by_noise = nn.Parameter(torch.zeros(NOISE_SUBBANDS, width))
         self.by_gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, features: Tensor, hints: Hints) -> Tensor:

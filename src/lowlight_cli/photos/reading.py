@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from lowlight_cli.errors import PhotoError, is_out_of_memory
+from lowlight_cli.errors import PhotoError, is_out_of_memory, missing_extra
 from lowlight_cli.photos.names import is_raw_name
 from lowlight_cli.photos.photo import Photo, Size
 
@@ -36,9 +36,8 @@ def codec(format: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA_OF_MODULE:
             raise
-        need = f"the {_EXTRA_OF_MODULE[error.name]} extra"
-        command = f"pip install {error.name.replace('_', '-')}"
-        raise PhotoError(f"{format} files need {need}: {command}") from error
+        need = missing_extra(_EXTRA_OF_MODULE[error.name], error.name.replace("_", "-"))
+        raise PhotoError(f"{format} files need {need}") from error
 
 
 @contextmanager

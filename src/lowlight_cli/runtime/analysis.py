@@ -9,7 +9,7 @@ import numpy as np
 
 from lowlight_cli.model.geometry import THUMBNAIL
 from lowlight_cli.model.tone import TO_YCC, Tone
-from lowlight_cli.runtime.banding import smooth_areas
+from lowlight_cli.runtime.banding import smooth_areas, with_grey_black
 from lowlight_cli.runtime.engine import Engine
 from lowlight_cli.runtime.flat_field import flattened, with_flat_field
 from lowlight_cli.runtime.inspection import (
@@ -19,7 +19,7 @@ from lowlight_cli.runtime.inspection import (
     is_graphic,
     wraps_around,
 )
-from lowlight_cli.runtime.noise import band_levels, noise_of, noisiness, sample_blocks
+from lowlight_cli.runtime.noise import noise_of, noisiness, sample_blocks, subband_deviations
 from lowlight_cli.runtime.pixels import averaged, ramp
 from lowlight_cli.runtime.tiles import Window
 from lowlight_cli.runtime.treatment import Treatment, mix_tones, neutral_tone
@@ -27,16 +27,16 @@ from lowlight_cli.settings import Settings
 from lowlight_cli.store.scenes import NO_FAULTS, CameraProfile
 
 # Mean log gains: below the first a photo is left as it is, and from the second on fully treated.
-LEFT_ALONE, FULLY_TREATED = 0.05, 0.15
+LEAST_LOG_GAIN, FULLY_TREATED = 0.05, 0.15
 UNSEEN_IN_SHADOWS = 0.18  # so much more goes unseen at full sparing, since it lifts shadows alone
 FULLY_RESTORED = 0.3  # noise that is hardly amplified is hardly touched
-BRIGHT_MEANS, BACKLIT_SHARES = (92, 84), (0.16, 0.24)
+BRIGHT_LEVELS, BACKLIT_SHARES = (92, 84), (0.16, 0.24)
 SHOWS_BANDS = 0.5
 DITHERS = 0.4 / 255  # noise from which there are no bands
 FORCED = 0.9  # the least that `force` lifts the deepest shadows by
 STOPS_AT_DOUBLE_STRENGTH = 1.3
 SEAM_CELLS = 6  # over which the two ends of a 360-degree photo are brought together
-CLEARLY = 0.6, 0.15  # of a reduced photo: the share of LEFT_ALONE, and the doubt about its noise
+CLEARLY = 0.6, 0.15  # of a reduced photo: the share of LEAST_LOG_GAIN, and a tolerance for noise
 
 
 def analyse(
@@ -49,13 +49,13 @@ def analyse(
 
     def measure_the_rest() -> None:
         blocks = sample_blocks(framed.inside)
-        levels = band_levels(blocks)
+        levels = subband_deviations(blocks)
         found["rest"] = engine.regions(framed.whole, framed.scale), blocks, levels
         found["noise"] = noise_of(blocks, levels)
 
     engine.cores.spread(call, (measure_light, measure_the_rest), 2)
     (tone, need), (grid, blocks, levels) = found["light"], found["rest"]
-    for_light, amplified = ramp(need, LEFT_ALONE, FULLY_TREATED), ramp(need, 0, FULLY_RESTORED)
+    for_light, amplified = ramp(need, LEAST_LOG_GAIN, FULLY_TREATED), ramp(need, 0, FULLY_RESTORED)
     for_noise = 0.0
     if settings.denoise and amplified < 1:
         for_noise = 1 if settings.force else noisiness(blocks, levels)
@@ -67,24 +67,42 @@ def analyse(
 
     noise = tone.scale.item() * found["noise"][None]
     denoise = settings.denoise * max(amplified, for_noise / (blend or 1))
-    may_band = blend and settings.denoise and need > SHOWS_BANDS and noise[0, 1] < DITHERS
-    smooth = smooth_areas(pixels) if may_band and has_8_bit_steps(pixels) else None
-    if smooth is not None:
-        smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)
+    smooth = None
+    if blend and settings.denoise and need > SHOWS_BANDS and has_8_bit_steps(pixels):
+        smooth = _smooth_map(pixels, framed.whole, tone, noise[0, 1], need, settings)
     blend, row_noise = blend * min(1, settings.strength), camera.row_noise * bool(settings.denoise)
     grid = _joined(grid) if framed.wraps_around else grid
-    return Treatment(tone, grid, noise, denoise, blend, smooth, row_noise)
+    return Treatment(
+        tone, grid, noise, denoise=denoise, blend=blend, smooth=smooth, row_noise=row_noise
+    )
+
+
+def _smooth_map(
+    pixels: np.ndarray,
+    thumbnail: np.ndarray,
+    tone: Tone[np.ndarray],
+    noise: float,
+    need: float,
+    settings: Settings,
+) -> np.ndarray | None:
+    """What rounding to 8 bits would show at this gain: see `runtime.banding`."""
+    smooth = with_grey_black(
+        smooth_areas(pixels) if noise < DITHERS else None, thumbnail, tone.black
+    )
+    if smooth is not None:
+        smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)
+    return smooth
 
 
 def clearly_needs_nothing(
     halved: np.ndarray, engine: Engine, settings: Settings, camera: CameraProfile = NO_FAULTS
 ) -> bool:
     """Whether a photo at half its size shows that `analyse` would leave it alone."""
-    framed, (share, doubt) = _Framed.of(halved), CLEARLY
-    if settings.force or _light(framed, engine, settings, camera)[1] > share * LEFT_ALONE:
+    framed, (share, tolerance) = _Framed.of(halved), CLEARLY
+    if settings.force or _light(framed, engine, settings, camera)[1] > share * LEAST_LOG_GAIN:
         return False
     blocks = sample_blocks(framed.inside, reduced=2)
-    return not (settings.denoise and noisiness(blocks, band_levels(blocks), doubt))
+    return not (settings.denoise and noisiness(blocks, subband_deviations(blocks), tolerance))
 
 
 class _Framed(NamedTuple):
@@ -133,7 +151,7 @@ def _has_shadows_to_lift(thumbnail: np.ndarray, tone: Tone[np.ndarray]) -> float
     """
     luma = 255 * np.tensordot(TO_YCC[0], thumbnail[0], 1)
     backlit = ramp(float(np.mean((luma > 1) & (luma < 40))), *BACKLIT_SHARES)
-    return max(backlit, ramp(luma.mean(), *BRIGHT_MEANS), ramp(tone.sparing.item(), 0.4, 0.2))
+    return max(backlit, ramp(luma.mean(), *BRIGHT_LEVELS), ramp(tone.sparing.item(), 0.4, 0.2))
 
 
 def _as_asked(tone: Tone[np.ndarray], settings: Settings) -> tuple[Tone[np.ndarray], float]:

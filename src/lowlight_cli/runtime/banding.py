@@ -14,6 +14,7 @@ from lowlight_cli.runtime.pixels import sampled, white_level
 # Deviations within a cell, in levels, from one that is left alone to one that is plain.
 PLAIN_LUMA, PLAIN_CHROMA, PLAIN_UNDER_CHROMA = (0.85, 0.55), (1.3, 0.8), (2.5, 1.5)
 WIDE = 41, 41  # cells
+TOO_DARK_FOR_COLOUR = 1.2, 0.5  # lumas in levels, from a colour that may be real to mere rounding
 LEAST_SHARE = 0.03  # of the frame; less is not worth the time
 
 
@@ -54,3 +55,23 @@ def smooth_areas(pixels: np.ndarray) -> np.ndarray | None:
     chroma = guided[..., 1:] + is_near * difference.clip(-0.6, 0.6)
     found = np.dstack([luma / 255, chroma / 255, cv2.blur(trust, (3, 3))])
     return np.ascontiguousarray(found.transpose(2, 0, 1)[None])
+
+
+def with_grey_black(
+    smooth: np.ndarray | None, thumbnail: np.ndarray, black: np.ndarray
+) -> np.ndarray | None:
+    """The map, or a new one, that also takes the colour off what has no light.
+
+    One step of chroma turns black into (0, 0, 2), which a large gain would show as navy. It gets
+    the colour of the tone's `black` level, and so is grey once that is taken off.
+    """
+    planes = np.einsum("ab,bhw->ahw", np.array(TO_YCC, np.float32), thumbnail[0])
+    is_black = _ramp(255 * planes[0], TOO_DARK_FOR_COLOUR)
+    if np.mean(is_black * (255 * np.abs(planes[1:]).max(0) > 0.4)) < LEAST_SHARE:
+        return smooth
+    if smooth is None:
+        smooth = np.concatenate([planes, np.zeros_like(planes[:2])])[None]
+    of_black = (np.array(TO_YCC)[1:] @ black.ravel())[:, None, None]
+    smooth[0, 1:3] += is_black * (of_black - smooth[0, 1:3])
+    smooth[0, 4] = np.maximum(smooth[0, 4], is_black)
+    return smooth

@@ -94,16 +94,16 @@ class Compiled:
             return Tone(*(found[name].copy() for name in Tone._fields))
 
     def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:
-        """The tile's core.
+        """The tile's interior.
 
         It is restored on a canvas of one of a few shapes. Where the tile ends with the frame, it
-        lies against the canvas's edge. Elsewhere its halo hides what else is on the canvas.
+        lies against the canvas's edge. Elsewhere its halo hides the rest of the canvas.
         """
         sizes = tile.pixels.shape[:2]
         height, width = (canvas_side(size) // CELL for size in sizes)
         top, left = (
-            side - size // CELL if core.start else 0
-            for side, size, core in zip((height, width), sizes, tile.core, strict=True)
+            side - size // CELL if interior.start else 0
+            for side, size, interior in zip((height, width), sizes, tile.interior, strict=True)
         )
         place = np.s_[top : top + sizes[0] // CELL, left : left + sizes[1] // CELL]
         with (
@@ -113,12 +113,19 @@ class Compiled:
             restore.share("cells", cells.reshape(1, height, width, -1))
             ratios = restore.buffers["ratios"][0, 0]
             ratios[...] = 1
+            for around in (
+                np.s_[:top],
+                np.s_[place[0].stop :],
+                np.s_[:, :left],
+                np.s_[:, place[1].stop :],
+            ):
+                cells[around] = 0  # or a trace of the last photo would reach this one in `best`
             self._divide_into(cells[place], ratios[place], tile, treatment)
             given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}
             levels = restore(**{k: v for k, v in given.items() if k in restore.buffers})["levels"]
-            kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.core)
-            core = from_cells(levels[0][place][kept])
-        return core[tuple(slice(it.stop - it.start) for it in tile.core)]
+            kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.interior)
+            interior = from_cells(levels[0][place][kept])
+        return interior[tuple(slice(it.stop - it.start) for it in tile.interior)]
 
     @contextmanager
     def _canvas(self, height: int, width: int) -> Iterator[np.ndarray]:

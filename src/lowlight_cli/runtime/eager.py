@@ -33,7 +33,7 @@ class Eager:
     def render(
         self, tile: Tile, treatment: Treatment, dtypes: Mapping[str, np.dtype], device: str
     ) -> dict[str, np.ndarray]:
-        """The core of each named picture. Raises MemoryError if the device has no room for it."""
+        """Each named picture's interior. Raises MemoryError if the device has no room for it."""
         try:
             original = _send(tile.pixels, device).permute(2, 0, 1)[None]
             original = original.to(torch.float32, memory_format=torch.contiguous_format)
@@ -42,8 +42,8 @@ class Eager:
             arrays = {}
             for name, dtype in dtypes.items():
                 white = picture.new_full((), white_level(dtype))
-                core = pictures[name][(..., *tile.core)]
-                arrays[name] = _fetch(forward.to_levels(core, white), dtype)
+                interior = pictures[name][(..., *tile.interior)]
+                arrays[name] = _fetch(forward.to_levels(interior, white), dtype)
             return arrays
         except torch.OutOfMemoryError as error:
             raise MemoryError from error

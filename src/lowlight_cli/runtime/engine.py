@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 MOST_WORKERS = 12  # each holds a tile's buffers
 
-Targets = Mapping[str, np.ndarray]
+OutputArrays = Mapping[str, np.ndarray]
 
 
 class Engine:
@@ -82,11 +82,15 @@ class Engine:
             return regions(thumbnail=thumbnail, data_scale=scale)["grid"].copy()
 
     def render(
-        self, pixels: np.ndarray, treatment: Treatment, targets: Targets, alone: bool = False
+        self,
+        pixels: np.ndarray,
+        treatment: Treatment,
+        targets: OutputArrays,
+        may_halve: bool = False,
     ) -> None:
         """Write each named picture into its array, which may be `pixels` itself.
 
-        A small photo that is `alone` is cut in two: that is more work, and is done sooner.
+        A small photo that `may_halve` is cut in two: that is more work, and is done sooner.
         """
         offsets = row_offsets(pixels, treatment.row_noise) if treatment.row_noise else None
 
@@ -98,44 +102,47 @@ class Engine:
                 self._render_tile(replace(tile, pixels=in_range(tile.pixels)), treatment, targets)
 
         device, side = self._placement.current
-        halved = alone and device == "cpu" and self.workers > 1
+        # FIDE's tiles agree only within a level, and a result must not depend on the caller.
+        halved = may_halve and device == "cpu" and self.workers > 1 and self._mode != Mode.BEST
         tiling = Tiling.of(pixels.shape, side, self._halo, halved)
         tiles = tiling.cut(Tile.whole(pixels))
         self.cores.spread(render_tile, tiles, min(len(tiling), self.workers))
 
-    def _render_tile(self, tile: Tile, treatment: Treatment, targets: Targets) -> None:
+    def _render_tile(self, tile: Tile, treatment: Treatment, targets: OutputArrays) -> None:
         device, side = self._placement.current
         if max(tile.pixels.shape[:2]) > side:  # cut before memory ran out
             whole = {name: np.empty(tile.pixels.shape, it.dtype) for name, it in targets.items()}
             for part in Tiling.of(tile.pixels.shape, side, self._halo).cut(tile):
                 self._render_tile(part, treatment, whole)
-            cores = {name: picture[tile.core] for name, picture in whole.items()}
+            interiors = {name: picture[tile.interior] for name, picture in whole.items()}
         else:
             try:
-                cores = self._run(tile, treatment, targets, device)
+                interiors = self._run(tile, treatment, targets, device)
             except MemoryError:
                 self._placement.give_way(device, side)
                 return self._render_tile(tile, treatment, targets)
-            if RESULT in cores and (share := treatment.blend) < 1:
-                original = tile.pixels[tile.core]
-                cores[RESULT] = cv2.addWeighted(original, 1 - share, cores[RESULT], share, 0)
+            if RESULT in interiors and (share := treatment.blend) < 1:
+                original = tile.pixels[tile.interior]
+                interiors[RESULT] = cv2.addWeighted(
+                    original, 1 - share, interiors[RESULT], share, 0
+                )
         for name, target in targets.items():
-            target[tile.place] = cores[name]
+            target[tile.place] = interiors[name]
 
     def _run(
-        self, tile: Tile, treatment: Treatment, targets: Targets, device: str
+        self, tile: Tile, treatment: Treatment, targets: OutputArrays, device: str
     ) -> dict[str, np.ndarray]:
-        """The core of each named picture."""
+        """The interior of each named picture."""
         start = time.perf_counter()
         usual = device == "cpu" and set(targets) == {RESULT} and treatment.denoise <= 1
         if usual and self._compiled:
-            cores = {RESULT: self._compiled.render(tile, treatment)}
+            interiors = {RESULT: self._compiled.render(tile, treatment)}
         else:
             dtypes = {name: target.dtype for name, target in targets.items()}
-            cores = self._torch_thread.submit(
+            interiors = self._torch_thread.submit(
                 lambda: self._eager.render(tile, treatment, dtypes, device)
             ).result()
         if device == "cpu":
             seconds = (time.perf_counter() - start) / self.workers
             self._placement.count(seconds, tile.pixels.size // 3)
-        return cores
+        return interiors

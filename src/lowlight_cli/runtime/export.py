@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from lowlight_cli.model import forward
-from lowlight_cli.model.geometry import CELL, NOISE_BANDS, SMOOTH_SIDE, THUMBNAIL
+from lowlight_cli.model.geometry import CELL, NOISE_SUBBANDS, SMOOTH_SIDE, THUMBNAIL
 from lowlight_cli.model.network import Model, Restorer
 from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
@@ -47,7 +47,8 @@ def _divide(
 
     `fields` are a tone's, then perhaps the map of smooth areas.
     """
-    tone, smooth = Tone(*fields[: len(Tone._fields)]), (*fields, None)[len(Tone._fields)]
+    count = len(Tone._fields)
+    tone, smooth = Tone(*fields[:count]), fields[count] if len(fields) > count else None
     at = _CellPositions(rows, columns)
     return forward.divide_tile(planes * (1 / white), tone, grid, at, smooth)
 
@@ -135,7 +136,7 @@ def main() -> None:
     inputs["smooth"] = torch.rand(1, 5, SMOOTH_SIDE, SMOOTH_SIDE)
     _export("deband", _Stage(_divide), inputs, ["reflectance", "ratio"], {})
     inputs = {"cells": torch.rand(1, 24, 40, 3 * CELL**2), "ratios": torch.rand(1, 1, 24, 40)}
-    inputs["noise"] = torch.rand(1, NOISE_BANDS)
+    inputs["noise"] = torch.rand(1, NOISE_SUBBANDS)
     free = {"cells": [1, 2], "ratios": [2, 3]}
     _export("plain", _Stage(partial(_restore, None)), inputs | scalars, ["levels"], free)
     for mode in Mode:

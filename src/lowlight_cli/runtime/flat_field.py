@@ -30,9 +30,9 @@ def flattened(thumbnails: np.ndarray, camera: CameraProfile) -> np.ndarray:
 
 def with_flat_field(tone: Tone[np.ndarray], camera: CameraProfile) -> Tone[np.ndarray]:
     """The tone of a flattened thumbnail, for the photo itself. One that needs no light stays."""
-    lift = 1 - np.exp(-4 * np.log(tone.gain).mean())
+    fade_in = 1 - np.exp(-4 * np.log(tone.gain).mean())
     return tone._replace(
-        gain=tone.gain * _lens_gain(camera, tone.gain.shape[-1]) ** lift,
-        black=tone.black / _balance(camera)[:, None, None] ** lift,
-        colour=tone.colour * _balance(camera) ** lift,
+        gain=tone.gain * _lens_gain(camera, tone.gain.shape[-1]) ** fade_in,
+        black=tone.black / _balance(camera)[:, None, None] ** fade_in,
+        colour=tone.colour * _balance(camera) ** fade_in,
     )

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, TypeGuard
 import numpy as np
 
 from lowlight_cli.errors import UsageError
+from lowlight_cli.photos.working import ChangeInPlace
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-Change = Callable[[np.ndarray], bool]
-"""Overwrites an H x W x 3 array of uint8, uint16 or float32. False if it has left it as it was."""
 
 
 def working_view(photo: np.ndarray) -> np.ndarray:
@@ -26,7 +24,7 @@ def working_copy(photo: np.ndarray) -> np.ndarray:
     return np.array(working_view(photo), order="C")
 
 
-def changed_copy(photo: np.ndarray, change: Change) -> np.ndarray:
+def changed_copy(photo: np.ndarray, change: ChangeInPlace) -> np.ndarray:
     """Of an RGB or a grey array."""
     is_grey = isinstance(photo, np.ndarray) and photo.ndim > 1 and photo.shape[2:] in ((), (1,))
     pixels = working_copy(np.atleast_3d(photo).repeat(3, 2) if is_grey else photo)
@@ -62,7 +60,10 @@ def _check(photo: object) -> None:
             f"expected a Pillow image, an array or a tensor, not {type(photo).__name__}"
         )
     if photo.ndim != 3 or photo.shape[2] != 3 or photo.size == 0:
-        raise UsageError(f"expected an RGB array of shape (height, width, 3), not {photo.shape}")
+        raise UsageError(
+            f"expected an RGB array of shape (height, width, 3), not {photo.shape};"
+            " a batch of grey photos needs a last axis of 1"
+        )
     if photo.dtype.kind == "f":
         # Resampling overshoots a little; a scale of 0 to 255 is a mistake.
         if not -0.25 <= photo.min() <= photo.max() <= 1.25:

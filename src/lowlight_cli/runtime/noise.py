@@ -44,7 +44,7 @@ def _haar_step(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (total[..., ::2] + total[..., 1::2]) / 2, (step[..., ::2] - step[..., 1::2]) / 2
 
 
-def band_levels(blocks: np.ndarray) -> np.ndarray:
+def subband_deviations(blocks: np.ndarray) -> np.ndarray:
     """Each block's deviation in grey at 1, 2 and 4 pixels, and in colour at 2 and 4: ..., 5.
 
     These are diagonal Haar coefficients, which gradients and upright edges leave at 0. White grey
@@ -68,20 +68,20 @@ def flattest(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 
 def noise_of(blocks: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
-    """The noise in a picture's blocks (..., K, 3, BLOCK, BLOCK), as five `band_levels`."""
-    levels = band_levels(blocks) if levels is None else levels
+    """The noise in a picture's blocks (..., K, 3, BLOCK, BLOCK), as five `subband_deviations`."""
+    levels = subband_deviations(blocks) if levels is None else levels
     chosen = np.take_along_axis(levels, flattest(blocks, levels)[..., None], -2)
     return np.asarray(np.sqrt(np.square(chosen).mean(-2)))
 
 
-def noisiness(blocks: np.ndarray, levels: np.ndarray, doubt: float = 0) -> float:
+def noisiness(blocks: np.ndarray, levels: np.ndarray, tolerance: float = 0) -> float:
     """From 0 to 1: how surely a photo's blocks show noise that can be seen without brightening.
 
     Noise is alike in all flat blocks, is Gaussian, and hardly grows from one scale to the next.
     Grass and gravel can be all that too, but are far stronger in grey than in colour.
-    With `doubt`, each measure is taken to be off by that share, toward noise.
+    With `tolerance`, each measure is taken to be off by that share, toward noise.
     """
-    chosen, off = flattest(blocks, levels), 1 + doubt
+    chosen, off = flattest(blocks, levels), 1 + tolerance
     finest, fine, coarse, _, colour = 255 * np.sqrt(np.square(levels[chosen]).mean(0))
     # What is grey and finest is film grain, unless there is much of it.
     visible = off * np.hypot(max(0, coarse - 0.6 * finest), colour)

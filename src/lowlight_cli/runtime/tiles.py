@@ -25,7 +25,7 @@ class Tile:
     pixels: np.ndarray  # a copy, with its halo, padded to the restorers' alignment
     rows: np.ndarray  # where each row of `pixels` lies, as a fraction of the photo's height
     columns: np.ndarray
-    core: Window  # the part of `pixels` that is kept
+    interior: Window  # the part of `pixels` that is kept
     place: Window  # and where that goes in the frame
 
     @classmethod

@@ -45,9 +45,6 @@ class Camera:
         """Each camera takes `times` pictures in a row."""
         return Camera(*(value.repeat_interleave(times, 0) for value in vars(self).values()))
 
-    def __getitem__(self, index: Tensor) -> "Camera":
-        return Camera(*(value[index] for value in vars(self).values()))
-
     def _ends(self) -> tuple[Tensor, Tensor]:
         start = self.toe ** (1 / self.gamma)
         return start, (1 + self.toe) ** (1 / self.gamma) - start

@@ -27,15 +27,15 @@ def cache_dir(folder: str) -> Path:
 
 
 @contextmanager
-def unnamed_file(
-    folder: Path, *, private: bool = False, like: os.stat_result | None = None, mark: str = ""
+def temporary_file(
+    folder: Path, *, private: bool = False, like: os.stat_result | None = None, run_id: str = ""
 ) -> Iterator[BinaryIO]:
     """Open a hidden file, which is left complete and on the disk, or not at all.
 
     With `like`, it has another file's times, and no more readers than that one.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".lowlight-{mark}{os.urandom(8).hex()}.partial"
+    partial = folder / f".lowlight-{run_id}{os.urandom(8).hex()}.partial"
     mode = 0o600 | (0 if private else like.st_mode & 0o066 if like else 0o066)
     try:
         with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -55,11 +55,11 @@ def unnamed_file(
 def atomic_write(
     path: Path, *, private: bool = False, replace: bool = True, like: os.stat_result | None = None
 ) -> Iterator[BinaryIO]:
-    """An `unnamed_file` that then takes its name.
+    """A `temporary_file` that then takes its name.
 
     Without `replace`, a name that is taken by then raises FileExistsError.
     """
-    with unnamed_file(path.parent, private=private, like=like) as file:
+    with temporary_file(path.parent, private=private, like=like) as file:
         yield file
     try:
         if not replace:
@@ -90,16 +90,16 @@ def _keep_group(descriptor: int, group: int) -> None:
                 os.fchmod(descriptor, 0o600 | (of_group & of_others) << 3 | of_others)
 
 
-def remove_abandoned(folder: Path, mark: str = "") -> None:
-    """Delete the unnamed files of killed runs, sparing any that a live run may be writing.
+def remove_abandoned(folder: Path, run_id: str = "") -> None:
+    """Delete the temporary files of killed runs, sparing any that a live run may be writing.
 
-    With a `mark`, delete those that bear it.
+    With a `run_id`, delete those that bear it.
     """
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.startswith(f".lowlight-{mark}") and entry.name.endswith(".partial"):
+            if entry.name.startswith(f".lowlight-{run_id}") and entry.name.endswith(".partial"):
                 with suppress(OSError):
-                    if mark or entry.stat().st_ctime < time.time() - 3600:
+                    if run_id or entry.stat().st_ctime < time.time() - 3600:
                         Path(entry).unlink()
 
 

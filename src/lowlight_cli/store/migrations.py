@@ -42,7 +42,7 @@ def migrate_weights(arrays: Arrays, details: dict[str, Any]) -> tuple[Arrays, di
         if architecture["restorers"].get("fast") == _DENOISER_1:
             arrays |= _idle_gate(arrays, "2.0", "2.1") | _idle_gate(arrays, "1.0", "1.1")
             architecture["restorers"]["fast"] = _DENOISER_1 | {"depths": [0, 2, 2, 1, 1]}
-        arrays |= _unheeded_hints(arrays)
+        arrays |= _zero_hint_weights(arrays)
         for mode in architecture["restorers"]:
             arrays[f"restorers.{mode}.grain"] = np.zeros(1, np.float32)
     if set(architecture) != {"illumination", "restorers"}:
@@ -58,7 +58,7 @@ def _idle_gate(arrays: Arrays, beside: str, new: str) -> Arrays:
     return {f"{gates}{new}.{name}": array.copy() for name, array in gate.items()}
 
 
-def _unheeded_hints(arrays: Arrays) -> Arrays:
+def _zero_hint_weights(arrays: Arrays) -> Arrays:
     """Gates of version 1 were told neither the noise nor the gain."""
     added: Arrays = {}
     for name, array in arrays.items():

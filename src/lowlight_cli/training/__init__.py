@@ -1,1 +1,1 @@
-"""Learning base weights, and adapting them to a scene."""
+"""`lowlight learn`: examples, losses, phases and the optimiser."""

@@ -111,7 +111,7 @@ def _stack(placed: list[tuple[Sample, int]], channels: int) -> Shots:
 
 
 @dataclass(frozen=True)
-class Sources:
+class TrainingFiles:
     paired: dict[str, list[Pair]]
     clean: list[Path]
     unpaired: list[Path]
@@ -119,7 +119,7 @@ class Sources:
 
 def open_sources(
     datasets: Sequence[Dataset], clean: Sequence[Path], unpaired: Sequence[Path]
-) -> Sources:
+) -> TrainingFiles:
     """The training pairs of each data set, and the other photos. No test folder is read."""
     paired: dict[str, list[Pair]] = {}
     for dataset in {it.root: it for it in datasets}.values():
@@ -129,7 +129,7 @@ def open_sources(
         opened = (open_dataset(str(folder.absolute()), split="train") for folder in folders)
         return [pair for dataset in opened for pair in dataset.pairs]
 
-    return Sources(
+    return TrainingFiles(
         paired,
         [pair.high or pair.low for pair in pairs_in(clean)],
         [pair.low for pair in pairs_in(unpaired)],
@@ -137,7 +137,7 @@ def open_sources(
 
 
 def load_corpus(
-    sources: Sources,
+    sources: TrainingFiles,
     with_crops: bool,
     tell: Callable[[str], None],
 ) -> tuple[Corpus, Corpus]:

@@ -21,7 +21,7 @@ from lowlight_cli.training.thumbnails import Mixed, Pairs, Start
 
 STYLED = 0.4  # the share of real pairs whose data set the head is told in the warm-up
 STYLE_RATE = 4  # styles move this much faster than weights, so that they take up the difference
-TWINS = 0.5  # the share of a batch that is also seen with a visitor
+TWINS = 0.5  # the share of a batch that is also seen with a distractor
 STEADINESS, GUIDANCE = 0.25, 0.06  # the weights of those terms
 
 
@@ -53,8 +53,10 @@ def _mixed_loss(illumination: Illumination, head: Decoder, batch: Mixed, styles:
     tone = map_tensors(lambda tensor: tensor[:count], tones)
     fitted = losses.supervised_loss(tone, results, pixels.dark, pixels.wanted, targets.weights)
     # These two act on fine detail and small lit areas, of which a thumbnail shows little.
-    astray = (tone.sparing - targets.sparing).abs() + (tone.edge_aware - targets.edge_aware).abs()
-    return fitted + GUIDANCE * (targets.guided * astray).mean() + STEADINESS * unsteady
+    guidance_error = (tone.sparing - targets.sparing).abs() + (
+        tone.edge_aware - targets.edge_aware
+    ).abs()
+    return fitted + GUIDANCE * (targets.guided * guidance_error).mean() + STEADINESS * unsteady
 
 
 def _held_out(corpus: Corpus) -> dict[str, list[Pairs]]:

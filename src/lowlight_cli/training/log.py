@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from lowlight_cli.evaluation.export import inert
+from lowlight_cli.evaluation.export import escape_formula
 from lowlight_cli.store.disk import require_replaceable
 
 HEADINGS = "phase", "step", "source", "psnr"
@@ -18,6 +18,9 @@ class ValidationLog:
     def add(self, phase: str, step: int, scores: dict[str, float]) -> None:
         mode = "a" if self._is_begun else "w"
         with self.path.open(mode, encoding="utf-8", errors="backslashreplace", newline="") as file:
-            rows = [(phase, step, inert(name), f"{score:.3f}") for name, score in scores.items()]
+            rows = [
+                (phase, step, escape_formula(name), f"{score:.3f}")
+                for name, score in scores.items()
+            ]
             csv.writer(file).writerows(rows if self._is_begun else [HEADINGS, *rows])
         self._is_begun = True

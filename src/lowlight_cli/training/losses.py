@@ -14,7 +14,7 @@ GOOD_ENOUGH = 35  # dB; beyond it a gain is invisible, and would drown the rest
 
 
 def distance(picture: Tensor, reference: Tensor, weights: Tensor | float = 1) -> Tensor:
-    """BL Eq. 10 and 12, FIDE Eq. 5: the L2 distance, as the mean of each picture's RMS error.
+    """BL Eq. 10 and FIDE Eq. 5: the L2 distance, as the mean of each picture's RMS error.
 
     The root keeps a few hopeless pairs from deciding a batch.
     """

@@ -17,10 +17,10 @@ from lowlight_cli.model.regions import regions_of
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.simulation import light
 from lowlight_cli.simulation.camera import Camera
+from lowlight_cli.simulation.distractors import with_distractors
 from lowlight_cli.simulation.random import BatchRandom
 from lowlight_cli.simulation.rendering import Lighting, even_mean, ideal_tone
 from lowlight_cli.simulation.taste import Taste
-from lowlight_cli.simulation.visitors import with_visitors
 from lowlight_cli.training.corpus import Corpus, Shots
 from lowlight_cli.training.phase import joined
 from lowlight_cli.training.sampling import pick, random_thumbnails, shares, split_randomly
@@ -41,7 +41,7 @@ UNDEREXPOSED_ODDS, UNPAIRED_ODDS = 0.2, 0.15
 EXPOSURE_CHANGE = 0.09  # between a thumbnail and its twin
 
 
-class Origin(IntEnum):
+class PairKind(IntEnum):
     REAL = auto()
     STYLED = auto()  # real, and the head is told the data set
     UNDEREXPOSED = auto()
@@ -56,14 +56,14 @@ class Start(NamedTuple):
     kept: float
 
 
-def thinned(thumbnails: Tensor) -> Tensor:
+def subsampled(thumbnails: Tensor) -> Tensor:
     """One pixel for each cell of the gain map: a smooth tone needs no more to be judged by."""
     step = THUMBNAIL // GRID
     return thumbnails[..., step // 2 :: step, step // 2 :: step].contiguous()
 
 
 class Pixels(NamedTuple):
-    """Thinned pairs, on which a tone is scored."""
+    """Subsampled pairs, on which a tone is scored."""
 
     dark: Tensor
     wanted: Tensor
@@ -72,7 +72,7 @@ class Pixels(NamedTuple):
     @classmethod
     def of(cls, dark: Tensor, wanted: Tensor) -> "Pixels":
         """From thumbnails."""
-        return cls(thinned(dark), thinned(wanted), regions_of(thinned(dark)))
+        return cls(subsampled(dark), subsampled(wanted), regions_of(subsampled(dark)))
 
     def divided(self, tone: Tone[Tensor]) -> tuple[Tensor, Tensor]:
         return divide(self.dark, tone, (tone.gain, self.regions))
@@ -103,7 +103,7 @@ class Targets(NamedTuple):
 class Mixed(NamedTuple):
     targets: Targets
     styles: Tensor  # a row for each, with a 1 in the column of the data set that the head is told
-    twins: Measurements  # of each with a visitor, and at a slightly different exposure
+    twins: Measurements  # of each with a distractor, and at a slightly different exposure
     twins_exposure: Tensor
 
 
@@ -150,24 +150,24 @@ def _as_at_the_start(start: Start, pairs: Pairs, lighting: Lighting) -> Tensor:
     return dark + change * (allowed / mean_luma(change).clamp(min=1e-4)).clamp(max=1)
 
 
-def default_targets(pairs: Tensor, origin: Tensor, start: Start | None = None) -> Targets:
-    """What the default head should make of pairs, each of which has an `Origin`."""
+def default_targets(pairs: Tensor, kind: Tensor, start: Start | None = None) -> Targets:
+    """What the default head should make of pairs, each of which has a `PairKind`."""
     dark, reference = pairs.split(3, 1)
     (measured, pixels), lighting = Pairs.of(dark, reference), Lighting.of(dark)
-    ideal = ideal_tone(pixels.dark, measured.levels, lighting, (origin == Origin.SKY).float())
+    ideal = ideal_tone(pixels.dark, measured.levels, lighting, (kind == PairKind.SKY).float())
 
     # References raise whatever is lit, and do not set in gradually as a photo gets darker.
     lit = ramp(lighting.top, *LIT_IN_PAIRS).maximum(lighting.pools)
-    trust = (origin == Origin.STYLED) + (1 - lit) * (
-        (origin == Origin.REAL) * ramp(lighting.mean, *DARK_IN_REAL_PAIRS)
-        + (origin == Origin.UNDEREXPOSED) * ramp(lighting.mean, *EVENLY_DARK)
+    trust = (kind == PairKind.STYLED) + (1 - lit) * (
+        (kind == PairKind.REAL) * ramp(lighting.mean, *DARK_IN_REAL_PAIRS)
+        + (kind == PairKind.UNDEREXPOSED) * ramp(lighting.mean, *EVENLY_DARK)
     )
     wanted = torch.lerp(pixels.rendered(ideal).clamp(0, 1), pixels.wanted, trust)
     # But they say better than the rule does how an evenly dark photo should look.
     even = ramp(ideal.sparing, 0.3, 0) * ramp(lighting.mean, *EVENLY_DARK)
     weights = 1 - 0.85 * (1 - trust) * even
     if start is not None:
-        kept = start.kept * ramp(ideal.sparing, 0.3, 0) * (origin != Origin.STYLED)
+        kept = start.kept * ramp(ideal.sparing, 0.3, 0) * (kind != PairKind.STYLED)
         wanted = wanted.lerp(_as_at_the_start(start, Pairs(measured, pixels), lighting), kept)
         weights = weights + kept * (1 - weights)
     guided = (1 - trust) * ramp(ideal.sparing, 0, 0.3)
@@ -181,7 +181,7 @@ def _repeated(values: Sequence[int], counts: Sequence[int], like: Tensor) -> Ten
 
 
 def _simulated(corpus: Corpus, count: int) -> tuple[Tensor, Tensor]:
-    """Pairs, and the origin of each."""
+    """Pairs, and the kind of each."""
     unpaired_odds = 0 if corpus.unpaired is None else UNPAIRED_ODDS
     *counts, under, found = split_randomly(
         count, [*LIGHTS.values(), UNDEREXPOSED_ODDS, unpaired_odds]
@@ -198,9 +198,9 @@ def _simulated(corpus: Corpus, count: int) -> tuple[Tensor, Tensor]:
         camera = Camera.draw(BatchRandom.like(to_underexpose))
         pairs = torch.cat([pairs, _underexposed_pairs(to_underexpose, camera)])
 
-    origins = [Origin.SKY if relight is light.sky else Origin.UNPAIRED for relight in LIGHTS]
-    origins += [Origin.UNPAIRED, Origin.UNDEREXPOSED]
-    return pairs, _repeated(origins, [*counts, found, under], pairs)
+    kinds = [PairKind.SKY if relight is light.sky else PairKind.UNPAIRED for relight in LIGHTS]
+    kinds += [PairKind.UNPAIRED, PairKind.UNDEREXPOSED]
+    return pairs, _repeated(kinds, [*counts, found, under], pairs)
 
 
 def simulated_pairs(corpus: Corpus, count: int) -> Pairs:
@@ -209,7 +209,7 @@ def simulated_pairs(corpus: Corpus, count: int) -> Pairs:
 
 def real_pairs(thumbnails: Tensor) -> Pairs:
     return default_targets(
-        thumbnails, _repeated([Origin.REAL], [len(thumbnails)], thumbnails)
+        thumbnails, _repeated([PairKind.REAL], [len(thumbnails)], thumbnails)
     ).pairs
 
 
@@ -220,17 +220,17 @@ def mixed_pairs(corpus: Corpus, count: int, styled: float = 0, start: Start | No
     parts = []
     if sum(real):
         views = torch.cat([pick(shots.views, n) for shots, n in zip(sources, real, strict=True)])
-        parts.append((_varied_pairs(views), _repeated([Origin.REAL], [len(views)], views)))
+        parts.append((_varied_pairs(views), _repeated([PairKind.REAL], [len(views)], views)))
     if simulated:
         parts.append(_simulated(corpus, simulated))
-    pairs, origin = joined(parts)
+    pairs, kind = joined(parts)
     random = BatchRandom.like(pairs)
-    origin = torch.where((origin == Origin.REAL) & random.chance(styled), Origin.STYLED, origin)
+    kind = torch.where((kind == PairKind.REAL) & random.chance(styled), PairKind.STYLED, kind)
     source = _repeated(range(len(counts)), counts, pairs).flatten()
-    styles = F.one_hot(source, len(counts))[:, :-1] * (origin == Origin.STYLED).view(-1, 1)
+    styles = F.one_hot(source, len(counts))[:, :-1] * (kind == PairKind.STYLED).view(-1, 1)
     exposure = (random.normal(EXPOSURE_CHANGE) * random.chance(0.75)).exp()
-    twins = measure(with_visitors((pairs[:, :3] * exposure).clamp(max=1)))
-    return Mixed(default_targets(pairs, origin, start), styles.float(), twins, exposure)
+    twins = measure(with_distractors((pairs[:, :3] * exposure).clamp(max=1)))
+    return Mixed(default_targets(pairs, kind, start), styles.float(), twins, exposure)
 
 
 def _from_two_sides(shots: Shots, size: int) -> Tensor:

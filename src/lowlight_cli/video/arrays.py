@@ -8,7 +8,7 @@ import numpy as np
 
 from lowlight_cli.errors import UsageError
 from lowlight_cli.runtime.pixels import in_range, white_level
-from lowlight_cli.video.frames import Frame, Model, enhanced
+from lowlight_cli.video.frames import Frame, FrameEnhancer, enhanced
 from lowlight_cli.video.planes import WHITE, Coding, Planes
 
 CODING = Coding()
@@ -35,7 +35,7 @@ class ArrayFrame(Frame):
 
 
 def enhanced_arrays(
-    arrays: Iterable[np.ndarray], rate: float, model: Model
+    arrays: Iterable[np.ndarray], rate: float, enhancer: FrameEnhancer
 ) -> Iterator[np.ndarray]:
     """`arrays` are copies that nobody else changes."""
 
@@ -56,4 +56,4 @@ def enhanced_arrays(
         white = white_level(frame.pixels.dtype)
         return (result * np.float32(white / WHITE) + (white > 1) / 2).astype(frame.pixels.dtype)
 
-    return starmap(finish, enhanced(frames(), model))
+    return starmap(finish, enhanced(frames(), enhancer))

@@ -7,7 +7,7 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
-_PLAYS_IN_MP4 = "aac", "mp3", "mov_text"
+_MP4_OTHER_CODECS = "aac", "mp3", "mov_text"
 _TEXT = "ass", "mov_text", "ssa", "subrip", "text", "webvtt"
 _DESCRIBES_THE_FILE = "encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id"
 _DESCRIBES_THE_FILE_IN_MATROSKA = "duration", "bps", "number_of_", "_statistics"
@@ -23,7 +23,7 @@ def kept_tags(tags: dict[str, str], is_stripped: bool) -> dict[str, str]:
     }
 
 
-class Carrier:
+class Remuxer:
     """Copies tracks as they are, and encodes them anew where another container needs that."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Carrier:
         if codec is None or not self._is_converted:
             return codec is not None
         if muxer == "mp4" and stream.type != "video":
-            return codec in _PLAYS_IN_MP4
+            return codec in _MP4_OTHER_CODECS
         return codec in self._output.supported_codecs
 
     def add(self, stream: Stream) -> None:

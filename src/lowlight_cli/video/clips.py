@@ -12,10 +12,10 @@ import av
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.video import decoding
-from lowlight_cli.video.carrying import Carrier, kept_tags
+from lowlight_cli.video.carrying import Remuxer, kept_tags
 from lowlight_cli.video.decoding import ClipFrame, opened, picture_streams, read_frames
 from lowlight_cli.video.encoding import Track
-from lowlight_cli.video.frames import Model, enhanced, needs_work
+from lowlight_cli.video.frames import FrameEnhancer, enhanced, needs_work
 
 Progress = Callable[[int, int], None]
 """Told how many frames are done, and about how many there are."""
@@ -41,7 +41,7 @@ def _counted(
         yield frame
 
 
-def is_to_change(path: Path, model: Model, progress: Progress) -> bool:
+def is_to_change(path: Path, enhancer: FrameEnhancer, progress: Progress) -> bool:
     """Whether any frame needs something. This also refuses a truncated clip."""
     with opened(path) as container:
         tracks = len(picture_streams(container))
@@ -51,7 +51,7 @@ def is_to_change(path: Path, model: Model, progress: Progress) -> bool:
             stream = picture_streams(container)[number]
             total = decoding.frame_count(container, stream)
             if needs_work(
-                _counted(read_frames(container, stream), count(1), total, progress), model
+                _counted(read_frames(container, stream), count(1), total, progress), enhancer
             ):
                 return True
     return False
@@ -76,7 +76,7 @@ def write_result(
     path: Path,
     file: BinaryIO,
     changed: bool,
-    model: Model,
+    enhancer: FrameEnhancer,
     progress: Progress,
     muxer: str,
     quality: int | None,
@@ -100,26 +100,26 @@ def write_result(
         output.metadata.update(tags)
         if chapters and not strip_metadata:
             output.set_chapters(chapters)
-        carrier, pictures = (
-            Carrier(source, output, is_converted, strip_metadata),
+        remuxer, pictures = (
+            Remuxer(source, output, is_converted, strip_metadata),
             picture_streams(source),
         )
         total, done, tracks = sum(decoding.frame_count(source, it) for it in pictures), count(1), []
         for stream in source.streams:
             if not isinstance(stream, av.VideoStream) or stream not in pictures:
-                carrier.add(stream)
+                remuxer.add(stream)
                 continue
             own = files.enter_context(opened(path))
             frames = read_frames(own, picture_streams(own)[pictures.index(stream)])
             first: ClipFrame = next(frames)
             track = Track(output, stream, first, is_converted, quality)
-            carrier.describe(track.stream, stream)
+            remuxer.describe(track.stream, stream)
             if first.is_hdr:
-                carrier.dropped.add("HDR range (tone-mapped)")
-            results = files.enter_context(closing(enhanced(chain([first], frames), model)))
+                remuxer.dropped.add("HDR range (tone-mapped)")
+            results = files.enter_context(closing(enhanced(chain([first], frames), enhancer)))
             tracks.append(track.packets(_counted(results, done, total, progress)))
         try:
-            for packet in heapq.merge(carrier.packets(), *tracks, key=_seconds):
+            for packet in heapq.merge(remuxer.packets(), *tracks, key=_seconds):
                 output.mux(packet)
         except (OSError, MemoryError):
             raise
@@ -127,7 +127,7 @@ def write_result(
             raise PhotoError(
                 f"it cannot be written as {muxer} ({error.strerror}); try --format mkv"
             ) from error
-    return carrier.dropped | _lost(target, tags, len(chapters) * (not strip_metadata))
+    return remuxer.dropped | _lost(target, tags, len(chapters) * (not strip_metadata))
 
 
 def _lost(result: Path, tags: dict[str, str], chapters: int) -> set[str]:

@@ -43,13 +43,13 @@ _ENCODERS = {
     "ffv1": _Encoder("ffv1", ("yuv444p", "yuv444p10le")),
     **{name: _Encoder(name, ("yuv420p",)) for name in ("mpeg4", "mpeg2video", "wmv2")},
 }
-_PLAYS_IN_MP4 = "h264", "hevc", "av1"
+_MP4_VIDEO_CODECS = _NEEDS_EVEN_SIDES = "h264", "hevc", "av1"
 _TIME_BASE_LIMIT = 65535  # of MPEG-4 part 2
 
 
 def _codec_for(stream: av.VideoStream, muxer: str, is_converted: bool, is_deep: bool) -> str:
     own = stream.codec_context.codec.canonical_name
-    is_fit = own in _PLAYS_IN_MP4 or not (is_converted and muxer == "mp4")
+    is_fit = own in _MP4_VIDEO_CODECS or not (is_converted and muxer == "mp4")
     if own == "mpeg4" and (
         stream.time_base is None or stream.time_base.denominator > _TIME_BASE_LIMIT
     ):
@@ -82,8 +82,7 @@ class Track:
         rate = source.guessed_rate if codec == "mpeg2video" else source.average_rate
         stream: Any = output.add_stream(encoder.name, rate or source.guessed_rate, options)
         context = stream.codec_context
-        # H.264 and its like take even sizes only.
-        step = 2 if codec in _PLAYS_IN_MP4 else 1
+        step = 2 if codec in _NEEDS_EVEN_SIDES else 1
         context.width, context.height = (
             side + -side % step for side in (shown.width, shown.height)
         )

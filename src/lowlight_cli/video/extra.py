@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from lowlight_cli.errors import PhotoError
+from lowlight_cli.errors import PhotoError, missing_extra
 
 
 def load(name: str) -> ModuleType:
@@ -12,4 +12,4 @@ def load(name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != "av":
             raise
-        raise PhotoError("videos need the video extra: pip install av") from error
+        raise PhotoError(f"videos need {missing_extra('video', 'av')}") from error

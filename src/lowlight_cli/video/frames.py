@@ -57,51 +57,53 @@ class Frame(ABC):
         return cv2.resize(brightness, (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
 
 
-class Model(NamedTuple):
+class FrameEnhancer(NamedTuple):
     analyse: Callable[[np.ndarray], Treatment]
     engine: Engine
 
 
-def needs_work(frames: Iterable[Frame], model: Model) -> bool:
-    return any(is_key and model.analyse(it.as_photo()).blend for it, _, is_key in keyframes(frames))
+def needs_work(frames: Iterable[Frame], enhancer: FrameEnhancer) -> bool:
+    return any(
+        is_key and enhancer.analyse(it.as_photo()).blend for it, _, is_key in keyframes(frames)
+    )
 
 
 AnyFrame = TypeVar("AnyFrame", bound=Frame)
 
 
 def enhanced(
-    frames: Iterable[AnyFrame], model: Model
+    frames: Iterable[AnyFrame], enhancer: FrameEnhancer
 ) -> Generator[tuple[AnyFrame, np.ndarray, bool], None, None]:
     """Each frame, its 16-bit RGB result, and whether anything was done to it."""
     flicker = FlickerFilter()
-    with closing(_rendered(frames, model)) as rendered:
+    with closing(_rendered(frames, enhancer)) as rendered:
         for frame, pixels, is_changed in rendered:
             yield frame, flicker.evened(pixels) if is_changed else pixels, is_changed
 
 
 def _rendered(
-    frames: Iterable[AnyFrame], model: Model
+    frames: Iterable[AnyFrame], enhancer: FrameEnhancer
 ) -> Generator[tuple[AnyFrame, np.ndarray, bool], None, None]:
     def render(
         frame: AnyFrame, planes: Planes, treatment: Treatment
     ) -> tuple[AnyFrame, np.ndarray, bool]:
-        with model.engine.cores.idle:
+        with enhancer.engine.cores.idle:
             planes, treatment = without_rounding(planes, frame.coding, frame.step, treatment)
             pixels = frame.to_rgb(planes)
             if treatment.blend:
                 # Regions are each frame's own, or they would trail behind what moves.
-                grid = model.engine.regions(_thumbnail_of(pixels), treatment.tone.scale.item())
-                model.engine.render(pixels, replace(treatment, grid=grid), {RESULT: pixels})
+                grid = enhancer.engine.regions(_thumbnail_of(pixels), treatment.tone.scale.item())
+                enhancer.engine.render(pixels, replace(treatment, grid=grid), {RESULT: pixels})
         return frame, pixels, bool(treatment.blend)
 
     merger, is_primed, running = Merger(), False, deque[Future[tuple[AnyFrame, np.ndarray, bool]]]()
-    with ThreadPoolExecutor(model.engine.workers, "frame") as pool:
+    with ThreadPoolExecutor(enhancer.engine.workers, "frame") as pool:
         for frame, treatment, following in steadied(
-            frames, lambda it: model.analyse(it.as_photo())
+            frames, lambda it: enhancer.analyse(it.as_photo())
         ):
             planes = frame.planes()
             if amount := min(1, treatment.denoise) * treatment.blend:
-                for later in reversed(following[: PRIMING * (not is_primed)]):
+                for later in [] if is_primed else reversed(following[:PRIMING]):
                     merger.add(later.planes())
                 planes = _partly(planes, merger.add(planes), amount)
             else:
@@ -109,7 +111,7 @@ def _rendered(
             is_primed = bool(amount)
             running.append(pool.submit(render, frame, planes, treatment))
             room = MOST_UNDER_WAY // (BYTES_A_PIXEL * planes.luma.size)
-            if len(running) >= min(max(2, model.engine.workers), room):
+            if len(running) >= min(max(2, enhancer.engine.workers), room):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -32,7 +32,7 @@ class Timed(Protocol):
         """Its brightness, from 0 to 1."""
 
 
-Frame = TypeVar("Frame", bound=Timed)
+TimedFrame = TypeVar("TimedFrame", bound=Timed)
 
 
 class _Key(NamedTuple):
@@ -41,10 +41,10 @@ class _Key(NamedTuple):
     treatment: Treatment
 
 
-class Steadied(NamedTuple, Generic[Frame]):
-    frame: Frame
+class Steadied(NamedTuple, Generic[TimedFrame]):
+    frame: TimedFrame
     treatment: Treatment
-    following: list[Frame]
+    following: list[TimedFrame]
 
 
 def _light(frame: Timed) -> np.ndarray:
@@ -60,7 +60,7 @@ def _distance(light: np.ndarray, other: np.ndarray) -> float:
     )
 
 
-def keyframes(frames: Iterable[Frame]) -> Iterator[tuple[Frame, np.ndarray, bool]]:
+def keyframes(frames: Iterable[TimedFrame]) -> Iterator[tuple[TimedFrame, np.ndarray, bool]]:
     """Each frame, its light, and whether it is one to analyse."""
     last: tuple[float, np.ndarray] | None = None
     for frame in frames:
@@ -87,11 +87,11 @@ def _mixed(keys: Iterable[_Key], seconds: float, light: np.ndarray, ahead: float
 
 
 def steadied(
-    frames: Iterable[Frame], analyse: Callable[[Frame], Treatment]
-) -> Iterator[Steadied[Frame]]:
-    waiting, keys = deque[tuple[Frame, np.ndarray]](), deque[_Key]()
+    frames: Iterable[TimedFrame], analyse: Callable[[TimedFrame], Treatment]
+) -> Iterator[Steadied[TimedFrame]]:
+    waiting, keys = deque[tuple[TimedFrame, np.ndarray]](), deque[_Key]()
 
-    def first(ahead: float) -> Steadied[Frame]:
+    def first(ahead: float) -> Steadied[TimedFrame]:
         frame, light = waiting.popleft()
         while keys[0].seconds < frame.seconds - REACH:
             keys.popleft()

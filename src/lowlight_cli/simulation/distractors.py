@@ -32,7 +32,7 @@ def _with_border_or_banner(frames: Tensor) -> Tensor:
     return torch.lerp(paint, frames, inside)
 
 
-def with_visitors(frames: Tensor) -> Tensor:
+def with_distractors(frames: Tensor) -> Tensor:
     """Half of the frames get a lamp, a bird, a border or a banner."""
     choice = BatchRandom.like(frames).uniform(0, 1)
     frames = apply_to_some(choice < 0.3, _with_lamp_or_bird, frames)
