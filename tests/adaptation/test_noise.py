@@ -13,9 +13,9 @@ from skimage import data
 import lowlight_cli
 from lowlight_cli import Enhancer
 from lowlight_cli.adaptation import adapt, tuning
-from lowlight_cli.adaptation.crops import Frame, burst_crops, paired_crops
+from lowlight_cli.adaptation.crops import AlignablePicture, burst_crops, paired_crops
 from lowlight_cli.adaptation.evidence import Evidence, noise_patches
-from lowlight_cli.adaptation.noise_examples import TuningSet
+from lowlight_cli.adaptation.noise_examples import TuningSet, make_tuning_set
 from lowlight_cli.metrics import psnr
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.runtime.arrays import thumbnail
@@ -125,7 +125,7 @@ def test_a_burst_is_aligned_and_what_moves_in_it_is_left_out():
     for seed in range(5):
         light = shaken(COFFEE, seed)
         light[150:190, 100 * seed : 100 * seed + 40] = 90
-        frames.append(Frame(rounded(light + random.normal(0, 2, light.shape))))
+        frames.append(AlignablePicture(rounded(light + random.normal(0, 2, light.shape))))
     crops = 255 * np.stack([*burst_crops(frames, 100)])
     errors = crops[..., :3] - crops[..., 3:]
     assert len(crops) > 30 and np.median(errors.std((1, 2, 3))) < 2.5 and np.abs(errors).max() < 20
@@ -137,13 +137,22 @@ def test_views_that_fit_only_roughly_are_no_burst():
         cv2.remap(COFFEE, columns + 0.7 * np.sin(rows / 5 + n), rows, cv2.INTER_CUBIC)
         for n in range(4)
     ]
-    frames = [Frame(rounded(it + random.normal(0, 0.5, it.shape))) for it in views]
+    frames = [AlignablePicture(rounded(it + random.normal(0, 0.5, it.shape))) for it in views]
     assert not [*burst_crops(frames, 50)]
 
 
 def test_copies_and_other_views_are_no_burst():
     photo = herringbone(COFFEE, 0)
-    assert not [*burst_crops([Frame(photo), Frame(photo.copy()), Frame(photo[::-1].copy())], 50)]
+    assert not [
+        *burst_crops(
+            [
+                AlignablePicture(photo),
+                AlignablePicture(photo.copy()),
+                AlignablePicture(photo[::-1].copy()),
+            ],
+            50,
+        )
+    ]
 
 
 def test_a_reference_is_aligned_at_full_size_unless_it_is_smaller():

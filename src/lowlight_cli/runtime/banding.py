@@ -67,7 +67,9 @@ def with_grey_black(
     """
     planes = np.einsum("ab,bhw->ahw", np.array(TO_YCC, np.float32), thumbnail[0])
     is_black = _ramp(255 * planes[0], TOO_DARK_FOR_COLOUR)
-    if np.mean(is_black * (255 * np.abs(planes[1:]).max(0) > 0.4)) < LEAST_SHARE:
+    chroma = 255 * np.abs(planes[1:]).max(0)
+    is_undithered = np.abs(chroma - cv2.blur(chroma, (3, 3))) < 0.01
+    if np.mean(is_black * (chroma > 0.4) * is_undithered) < LEAST_SHARE:
         return smooth
     if smooth is None:
         smooth = np.concatenate([planes, np.zeros_like(planes[:2])])[None]
