@@ -77,8 +77,7 @@ def plan(
     """The run's phases. The model gains any restorer it lacks, and joins the corpus's device."""
     phases, device = [], corpus.clean.views.device
     trains_restorer = recipe.only != Part.ILLUMINATION
-    has_restorer = recipe.mode in model.restorers
-    if trains_restorer and not has_restorer:
+    if trains_restorer and recipe.mode not in model.restorers:
         torch.manual_seed(recipe.seed)
         model.add_restorer(recipe.mode)
     model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -93,14 +92,7 @@ def plan(
         )
     if trains_restorer:
         vgg = load_vgg(3).to(device) if recipe.mode == Mode.BEST and recipe.perceptual else None
-        phases += restorer_phases(
-            model.restorer(recipe.mode),
-            corpus,
-            held_out,
-            recipe.batch,
-            vgg,
-            is_trained=is_trained and has_restorer,
-        )
+        phases += restorer_phases(model.restorer(recipe.mode), corpus, held_out, recipe.batch, vgg)
     return phases
 
 

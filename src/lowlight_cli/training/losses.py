@@ -4,9 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lowlight_cli.model.cells import to_picture
 from lowlight_cli.model.measurements import frame_mean
-from lowlight_cli.model.pictures import gaussian, luma, mean_luma, ramp
+from lowlight_cli.model.pictures import luma, mean_luma, ramp
 from lowlight_cli.model.tone import Tone
 
 LIT_PIXELS = 0.3, 0.5  # luma
@@ -85,29 +84,17 @@ def unsteadiness(twin: Tensor, result: Tensor, exposure: Tensor) -> Tensor:
     return (frame_mean(beyond) / (mean_luma(result) + 0.05)).mean()
 
 
-def structure_loss(picture: Tensor, reference: Tensor) -> Tensor:
-    """One minus SSIM, at every other window. It keeps faint texture from being wiped."""
-    down, across = (_windows(size, picture.device) for size in picture.shape[2:])
-
-    def moments(values: Tensor) -> tuple[Tensor, Tensor]:
-        """The square of each window's mean, and its variance."""
-        mean, power = ((it @ across.T).mT @ down.T for it in (values, values.square()))
-        return mean.square(), power - mean.square()
-
-    # In terms of the difference and the sum, SSIM needs four window means and not five.
-    error, total = moments(picture - reference), moments(picture + reference)
-    brightness = 1 - 2 * error[0] / (error[0] + total[0] + 2 * 0.01**2)
-    structure = 1 - 2 * error[1] / (error[1] + total[1] + 2 * 0.03**2)
-    return 1 - (brightness.clamp(min=0) * structure).mean()
-
-
-def _windows(size: int, device: torch.device) -> Tensor:
-    """SSIM's Gaussian along one side, with a row for each window."""
-    offsets = torch.arange(5, size - 5, 2, device=device)[:, None] - torch.arange(
-        size, device=device
+def structure_loss(cells: Tensor, reference: Tensor) -> Tensor:
+    """One minus SSIM, with each cell for a window. It keeps faint texture from being wiped."""
+    error, total = ((cells + sign * reference).unflatten(-1, (3, -1)) for sign in (-1, 1))
+    means = [each.mean(-1, keepdim=True) for each in (error, total)]
+    of_error, of_total = (
+        (it - mean).square().mean(-1) for it, mean in zip((error, total), means, strict=True)
     )
-    weights = gaussian(offsets / 1.5) * (offsets.abs() <= 5)
-    return weights / weights.sum(1, keepdim=True)
+    structure = 1 - 2 * of_error / (of_error + of_total + 2 * 0.03**2)
+    of_error, of_total = (mean[..., 0].square() for mean in means)
+    brightness = 1 - 2 * of_error / (of_error + of_total + 2 * 0.01**2)
+    return 1 - (brightness.clamp(min=0) * structure).mean()
 
 
 def restoration_loss(cells: Tensor, reference: Tensor) -> Tensor:
@@ -118,8 +105,7 @@ def restoration_loss(cells: Tensor, reference: Tensor) -> Tensor:
     error = cells - reference
     blotches = F.avg_pool2d(error.unflatten(-1, (3, -1)).mean(-1).permute(0, 3, 1, 2), 2)
     squared = error.square().mean((1, 2, 3)) + blotches.square().mean((1, 2, 3))
-    structure = structure_loss(to_picture(cells), to_picture(reference))
-    return 0.015 * (squared + 3e-5).log().mean() + 0.4 * structure
+    return 0.015 * (squared + 3e-5).log().mean() + 0.25 * structure_loss(cells, reference)
 
 
 def perceptual_loss(vgg: nn.Module, restored: Tensor, reference: Tensor) -> Tensor:

@@ -60,7 +60,6 @@ def restorer_phases(
     batch: int,
     vgg: nn.Module | None = None,
     low_frequency_target: bool = True,
-    is_trained: bool = False,
 ) -> list[Phase]:
     """With `vgg`, a short last phase adds FIDE's perceptual term."""
     parameters, device = list(restorer.parameters()), held_out.clean.crops.device
@@ -87,7 +86,7 @@ def restorer_phases(
             uses=USES_PER_PATCH,
         )
 
-    rate = 1e-3 if is_trained or isinstance(restorer, Fide) else 3e-3
+    rate = 1e-3 if isinstance(restorer, Fide) else 3e-3
     if vgg is None:
         return [with_loss("restorer", 1, rate, None)]
     return [with_loss("restorer", 0.88, rate, None), with_loss("perceptual", 0.12, rate / 10, vgg)]
