@@ -185,3 +185,11 @@ def test_a_changed_sidecar_dates_a_result(lowlight, statuses, photo):
     assert b'Rating="5"' in Path("enhanced/a.png").read_bytes()
     assert statuses("a.png", "--strip-metadata", "-o", "bare") == ["ok"]
     assert b"Rating" not in Path("bare/a.png").read_bytes()
+
+
+def test_a_record_whose_line_ends_were_converted_still_counts(statuses, photo):
+    photos = photo("a.png"), photo('b", "c.png')
+    statuses(*photos)
+    record = Path("enhanced", RECORD_NAME)
+    record.write_bytes(record.read_bytes().replace(b"\n", b"\r\n"))
+    assert statuses(*photos) == ["skipped", "skipped"]

@@ -97,7 +97,9 @@ class Record:
                     position = file.seek(self._read_to.get(path, 0))
                     for text in file:
                         position += len(text)
-                        if (text := text.strip(b"\0\n")).endswith(b"]"):  # or torn, or unfinished
+                        if (text := text.strip(b"\0\r\n ")).endswith(
+                            b"]"
+                        ):  # or torn, or unfinished
                             start, _, rest = text.partition(_AFTER_NAME)
                             self._texts[start] = self._texts.get(start, b"") + rest + b"\n"
                             self._read_to[path] = position
