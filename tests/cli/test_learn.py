@@ -43,8 +43,10 @@ def train(lowlight, dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "POOL", {"cpu": (2, 1), "cuda": (2, 1)})
 
     def run(name, *options, device="cpu"):
-        given = "--dataset", dataset, "--batch", 2, "--device", device, "--out", tmp_path / name
-        return lowlight("learn", *given, *options)
+        given = "--dataset", dataset, "--device", device, "--out", tmp_path / name
+        return lowlight(
+            "learn", *given, *options, *(() if "--batch" in options else ("--batch", 2))
+        )
 
     return run
 
@@ -124,7 +126,7 @@ def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     resumed = train("parts", "--steps", 16, "--resume")
     assert "warm-up" not in resumed.err
     assert len({fingerprint(load_weights(tmp_path / name)) for name in ("whole", "parts")}) == 1
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["parts", "whole"]
+    assert {path.name.removesuffix(".csv") for path in tmp_path.iterdir()} == {"parts", "whole"}
 
 
 def test_unpaired_photos_and_a_kept_look_change_what_is_learned(train, dataset, tmp_path):
@@ -199,7 +201,8 @@ def test_a_short_run_from_scratch_is_plain_and_is_logged(train, tmp_path):
     with (tmp_path / "w.csv").open(newline="") as file:
         last = {it["source"]: float(it["psnr"]) for it in csv.DictReader(file)}
     assert last == pytest.approx(scores(tmp_path / "w")["default head"], abs=1e-3)
-    assert f"these weights:   {next(iter(last))} {next(iter(last.values())):.2f}" in run.err
+    name, score = next(iter(scores(tmp_path / "w")["default head"].items()))
+    assert f"these weights:   {name} {score:.2f}" in run.err
 
 
 def test_the_log_replaces_no_other_file(train, tmp_path):

@@ -12,7 +12,7 @@ from lowlight_cli.training.losses import psnr, structure_loss
 from lowlight_cli.training.patches import match_exposure, simulated_patches
 from lowlight_cli.training.phase import map_tensors
 from lowlight_cli.training.sampling import crop
-from lowlight_cli.training.thumbnails import Origin, default_targets, mixed_pairs
+from lowlight_cli.training.thumbnails import PairKind, default_targets, mixed_pairs
 
 PHOTO = data.astronaut()
 SHOTS = Shots(thumbnail(PHOTO, VIEW).half(), (255 * thumbnail(PHOTO, CROP)).byte(), torch.zeros(1))
@@ -36,10 +36,10 @@ def test_a_reference_that_bleaches_a_lit_subject_is_not_the_defaults_target():
     dark = reference / 8
     dark[..., 40:90, 40:90], reference[..., 40:90, 40:90] = 0.71, 0.98
     subject = {}
-    for origin in (Origin.REAL, Origin.STYLED):
+    for origin in (PairKind.REAL, PairKind.STYLED):
         targets = default_targets(torch.cat([dark, reference], 1), torch.full((1, 1, 1, 1), origin))
         subject[origin] = targets.pairs.pixels.wanted[..., 12:20, 12:20].mean().item()
-    assert subject == pytest.approx({Origin.REAL: 0.71, Origin.STYLED: 0.98}, abs=0.02)
+    assert subject == pytest.approx({PairKind.REAL: 0.71, PairKind.STYLED: 0.98}, abs=0.02)
 
 
 def test_patches_range_from_clean_to_drowned_and_from_no_gain_to_much():

@@ -28,6 +28,13 @@ def prepare(address: str) -> None:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
+    # Ray prints its warnings among the results, also while it shuts down.
+    with redirect_stdout(io.StringIO()), _joined(address):
+        yield
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
     import ray
 
     quiet = {"log_to_driver": False, "logging_level": logging.CRITICAL}
@@ -44,7 +51,6 @@ def connected(address: str) -> Iterator[None]:
         cause = str(error).strip().splitlines()[0]
         raise ClusterError(f"cannot join the Ray cluster at '{address}': {cause}") from error
     try:
-        with redirect_stdout(io.StringIO()):  # Ray prints its warnings there, among the results
-            yield
+        yield
     finally:
         ray.shutdown()
