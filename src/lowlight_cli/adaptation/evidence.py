@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lowlight_cli.model.geometry import ALIGNMENT
 from lowlight_cli.runtime.arrays import to_tensor
+from lowlight_cli.runtime.pixels import padded_to
 from lowlight_cli.store.container import Arrays
 from lowlight_cli.store.scenes import Kind
 
@@ -65,9 +66,7 @@ def grid_corners(shape: tuple[int, ...], side: int, most: int) -> list[tuple[int
 
 def noise_patches(pixels: np.ndarray) -> Tensor:
     """Of a grid of patches, the flattest that are not clipped: they hold little but noise."""
-    missing = [(0, max(0, NOISE_PATCH - size)) for size in pixels.shape[:2]]
-    if any(after for _, after in missing):
-        pixels = np.pad(pixels, [*missing, (0, 0)], "symmetric")
+    pixels = padded_to(pixels, NOISE_PATCH)
     corners = grid_corners(pixels.shape, NOISE_PATCH, 16)
     patches = torch.cat(
         [to_tensor(pixels[y : y + NOISE_PATCH, x : x + NOISE_PATCH]) for y, x in corners]

@@ -17,7 +17,7 @@ from lowlight_cli.datasets.pairs import match_names, name_some
 from lowlight_cli.errors import DatasetError, UsageError
 from lowlight_cli.photos import is_photo_name
 from lowlight_cli.photos.folders import walk
-from lowlight_cli.photos.names import is_hidden, is_video_name
+from lowlight_cli.photos.names import OUTPUT_FOLDER, is_video_name, is_visible_video
 
 Tell = Callable[[str], None]
 
@@ -59,16 +59,14 @@ def _photos(folder: Path, but: Path | None, tell: Tell, with_videos: bool = Fals
             split_of(sibling.name) == "train" for sibling in subfolders(child.parent)
         )
         return not (
-            held_out or child.name == "enhanced" or (but and child.resolve() == but.resolve())
+            held_out or child.name == OUTPUT_FOLDER or (but and child.resolve() == but.resolve())
         )
 
     photos = []
     for found in walk(folder, descend):
         if isinstance(found, OSError):
             tell(f"passed over {found.filename}: {found.strerror}")
-        elif is_photo_name(found) or (
-            with_videos and is_video_name(found) and not is_hidden(found)
-        ):
+        elif is_photo_name(found) or (with_videos and is_visible_video(found)):
             photos.append(found)
     if not photos:
         raise DatasetError(f"{folder} holds no photos")

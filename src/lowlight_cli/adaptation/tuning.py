@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils import get_total_norm
 
 from lowlight_cli.adaptation.noise_examples import TuningSet
 from lowlight_cli.model.forward import restore
 from lowlight_cli.model.network import Restorer
 from lowlight_cli.settings import Mode
 from lowlight_cli.training import losses
+from lowlight_cli.training.loop import clipped
 from lowlight_cli.training.patches import Patches
 from lowlight_cli.training.phase import count_of, map_tensors
 from lowlight_cli.training.restorer import restorer_loss
@@ -80,9 +80,8 @@ def tune(
         chosen = torch.randint(count_of(examples.training), (BATCH,), generator=random)
         loss = restorer_loss(restorer, _part(examples.training, chosen, restorer, step % 2 == 1))
         gradients = torch.autograd.grad(loss, parameters)
-        scale = (0.5 / get_total_norm(gradients)).clamp(max=1)
         optimiser.rate.fill_(RATES[mode] * min((step + 1) / 15, 1, 1.5 * (1 - step / steps)))
-        optimiser.step(scale * gradient for gradient in gradients)
+        optimiser.step(clipped(gradients))
         optimiser.update_eigenbasis(step + 1)
         advance()
 

@@ -14,7 +14,6 @@ from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import names
 from lowlight_cli.photos.folders import listings
 
-OUTPUT_FOLDER = "enhanced"
 _SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".pp3", ".thm", ".xmp"}
 
 
@@ -48,18 +47,19 @@ class _Search:
         self._record = lru_cache(maxsize=8)(Record)
 
     def _is_output_folder(self, folder: Path) -> bool:
-        return folder.name == OUTPUT_FOLDER or self._real(folder) == self._output_folder
+        return folder.name == names.OUTPUT_FOLDER or self._real(folder) == self._output_folder
 
     def _descend(self, folder: Path) -> bool:
         if self._is_output_folder(folder):
-            self.found.passed_over["output folder"] += self._recursive
+            if self._recursive:
+                self.found.passed_over["output folder"] += 1
             return False
-        self.found.passed_over["subfolder"] += not self._recursive
+        if not self._recursive:
+            self.found.passed_over["subfolder"] += 1
         return self._recursive
 
     def _is_wanted(self, path: Path) -> bool:
-        is_video = names.is_video_name(path) and not names.is_hidden(path)
-        return names.is_photo_name(path) or (self._videos and is_video)
+        return names.is_photo_name(path) or (self._videos and names.is_visible_video(path))
 
     def _fail(self, path: Path, error: Exception) -> None:
         self.found.failures.append(failure(path, None, error))
@@ -75,9 +75,10 @@ class _Search:
         if named and (suffix in _SIDECARS or path.name.startswith(("._", ".DS_Store"))):
             self.found.passed_over["sidecar"] += 1  # as from `lowlight enhance card/*`
         elif not (named or self._is_wanted(path)):
-            if names.is_video_name(path) and not names.is_hidden(path):
+            if names.is_visible_video(path):
                 self.found.passed_over["video"] += 1
-            self.found.passed_over["unsupported picture"] += suffix in names.UNSUPPORTED_EXTENSIONS
+            elif suffix in names.UNSUPPORTED_EXTENSIONS:
+                self.found.passed_over["unsupported picture"] += 1
             return
         elif not outputs_too and self._record(folder).lists(path):
             self.found.passed_over["earlier output"] += 1

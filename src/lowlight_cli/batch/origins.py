@@ -45,7 +45,7 @@ class Origins:
 
     def settled(self) -> "Origins":
         """With the weights and the scene read, for a machine that does not have those files."""
-        self.of("")
+        _ = self._chosen, self._model, self._in_version_1  # each is cached
         return self
 
     @cached_property

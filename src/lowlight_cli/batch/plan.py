@@ -8,9 +8,14 @@ from functools import cache
 from itertools import chain, count
 from pathlib import Path, PurePath
 
-from lowlight_cli.batch.inputs import OUTPUT_FOLDER, Group, real
+from lowlight_cli.batch.inputs import Group, real
 from lowlight_cli.batch.jobs import Job, Options, fitted
-from lowlight_cli.photos.names import FORMAT_OF_EXTENSION, MUXER_OF_EXTENSION, is_raw_name
+from lowlight_cli.photos.names import (
+    FORMAT_OF_EXTENSION,
+    MUXER_OF_EXTENSION,
+    OUTPUT_FOLDER,
+    is_raw_name,
+)
 
 _KIND_OF_EXTENSION = FORMAT_OF_EXTENSION | MUXER_OF_EXTENSION
 

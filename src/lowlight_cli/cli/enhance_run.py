@@ -68,7 +68,7 @@ def enhance_files(
 ) -> None:
     inputs = find_inputs(paths, recursive, options.folder, videos)
     if not (inputs.groups or inputs.failures):
-        others = f"; {passed_over_in_words(inputs.passed_over)}" if +inputs.passed_over else ""
+        others = f"; {passed_over_in_words(inputs.passed_over)}" if inputs.passed_over else ""
         raise PhotoError(f"no photos in {', '.join(map(str, paths[:3]))}{others}")
     plan = Plan(inputs.groups, options)
     for job in plan.renamed():

@@ -18,7 +18,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def passed_over_in_words(counts: Counter[str]) -> str:
-    listed = ", ".join(_counted(count, kind) for kind, count in (+counts).most_common())
+    listed = ", ".join(_counted(count, kind) for kind, count in counts.most_common())
     hints = {"subfolder": "-r enters subfolders", "video": "--videos takes videos"}
     advice = ", ".join(hint for kind, hint in hints.items() if counts[kind])
     return f"passed over {listed}" + (f" ({advice})" if advice else "")
@@ -125,7 +125,7 @@ class OutcomeLog:
                 parts.append("--force treats such files too")
         if earlier := self.counts["earlier model"]:
             parts.append(f"{earlier:,} from an earlier model or sidecar (--overwrite redoes those)")
-        if +passed_over:
+        if passed_over:
             parts.append(passed_over_in_words(passed_over))
         if self._dropped:
             losses = (f"{what} from {count:,}" for what, count in sorted(self._dropped.items()))

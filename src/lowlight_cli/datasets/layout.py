@@ -18,7 +18,7 @@ from lowlight_cli.datasets.pairs import (
 )
 from lowlight_cli.errors import DatasetError
 from lowlight_cli.photos.folders import walk
-from lowlight_cli.photos.names import is_hidden, is_photo_name
+from lowlight_cli.photos.names import OUTPUT_FOLDER, is_hidden, is_photo_name
 
 Split = Literal["train", "test"]
 WHOLE_FOLDER = "whole folder"
@@ -32,7 +32,6 @@ _SPLITS = {
 _HELD_OUT = ("test", "validation")
 _ROLES = {"low": LOW_WORDS, "high": HIGH_WORDS}
 _FILLER = r"set|data|dataset|images?|imgs?|photos?|\d+"
-_OUR_OUTPUTS = "enhanced"  # where `lowlight enhance` writes, beside its inputs
 
 
 def list_pairs(root: Path, split: Split) -> tuple[str, list[Pair]]:
@@ -85,7 +84,7 @@ def role_by_folder(root: Path, photo: Path) -> tuple[str | None, Path]:
 def _photos_under(root: Path, skip: tuple[str, ...]) -> Iterator[Path]:
     def descend(folder: Path) -> bool:
         names = (folder.name, folder.resolve().name)
-        return folder.name != _OUR_OUTPUTS and not any(split_of(name) in skip for name in names)
+        return folder.name != OUTPUT_FOLDER and not any(split_of(name) in skip for name in names)
 
     for found in walk(root, descend):
         if isinstance(found, OSError):

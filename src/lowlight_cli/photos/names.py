@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lowlight_cli.errors import UsageError
 
+OUTPUT_FOLDER = "enhanced"  # where `lowlight enhance` writes, beside its inputs
 FORMAT_OF_EXTENSION = {
     **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"], "JPEG"),
     ".png": "PNG",
@@ -51,6 +52,10 @@ def is_raw_name(path: Path) -> bool:
 
 def is_video_name(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_EXTENSIONS
+
+
+def is_visible_video(path: Path) -> bool:
+    return is_video_name(path) and not is_hidden(path)
 
 
 def is_photo_name(path: Path) -> bool:

@@ -19,6 +19,7 @@ LEAST_SHARE = 0.03  # of the frame; less is not worth the time
 
 
 def _ramp(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+    """0 from the first bound up, and 1 from the second down."""
     return np.interp(values, bounds[::-1], (1, 0)).astype(np.float32)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowlight_cli.runtime.pixels import in_range, ramp, white_level
+from lowlight_cli.runtime.pixels import in_range, padded_to, ramp, white_level
 
 BLOCK = 32  # pixels a side
 BLOCKS = 10  # a side of the photo, at most
@@ -20,9 +20,7 @@ def sample_blocks(pixels: np.ndarray, reduced: int = 1) -> np.ndarray:
     For a photo that has been `reduced` so many times, they are enlarged again.
     """
     side = BLOCK // reduced
-    missing = [(0, max(0, side - size)) for size in pixels.shape[:2]]
-    if any(after for _, after in missing):
-        pixels = np.pad(pixels, [*missing, (0, 0)], "symmetric")
+    pixels = padded_to(pixels, side)
     tops, lefts = ((_starts(reduced * size) // reduced).tolist() for size in pixels.shape[:2])
     blocks = np.array([pixels[y : y + side, x : x + side] for y in tops for x in lefts])
     planes = np.ascontiguousarray(in_range(blocks).transpose(0, 3, 1, 2), np.float32)

@@ -55,3 +55,10 @@ def from_cells(cells: np.ndarray) -> np.ndarray:
     rows = cells.view(f"V{CELL * cells.itemsize}").reshape(*cells.shape[:2], 3, CELL)
     planes = np.ascontiguousarray(rows.transpose(2, 0, 3, 1)).view(cells.dtype)
     return cv2.merge(list(planes.reshape(3, CELL * len(cells), -1)))
+
+
+def padded_to(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Mirrored below and to the right, if it is smaller than a square of this side."""
+    missing = [(0, max(0, side - size)) for size in pixels.shape[:2]]
+    is_small = any(after for _, after in missing)
+    return np.pad(pixels, [*missing, (0, 0)], "symmetric") if is_small else pixels

@@ -16,6 +16,7 @@ from lowlight_cli.datasets.locations import group_locations
 from lowlight_cli.errors import DatasetError, PhotoError
 from lowlight_cli.model.pictures import luma
 from lowlight_cli.runtime.arrays import thumbnail, to_tensor
+from lowlight_cli.runtime.pixels import padded_to
 
 VIEW = 144  # a whole frame, from which thumbnails are cropped
 CROP = 192  # a piece at the photo's own scale, from which patches are cropped
@@ -54,8 +55,7 @@ def _crops(pictures: list[np.ndarray], random: np.random.Generator) -> Tensor:
     if len(pictures) == 1:  # shrinking hides a clean photo's own grain and JPEG blocks
         scale = min(1.0, max(random.uniform(0.6, 1), CROP / min(pictures[0].shape[:2])))
         pictures = [cv2.resize(pictures[0], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)]
-    missing = [(0, max(0, CROP - size)) for size in pictures[0].shape[:2]]
-    pictures = [np.pad(picture, [*missing, (0, 0)], "symmetric") for picture in pictures]
+    pictures = [padded_to(picture, CROP) for picture in pictures]
     height, width = pictures[0].shape[:2]
     count = int(np.clip(round(height * width / CROP**2), 1, CROPS_PER_PHOTO))
     tops = random.integers(0, height - CROP + 1, count)
@@ -157,8 +157,9 @@ def load_corpus(
         tell(f"left out {len(photos) - len(good)} clean photos that are too dark or too bright")
     split_sources = [*splits.values(), *([_split(good)] if good else [])]
     found = _read_source([Pair(path.name, path, None) for path in sources.unpaired], False, tell)
-    # A single location is trained on, and nothing of it held out.
-    unpaired = sorted(_split(found), key=lambda part: not part) if found else [[], []]
+    unpaired = _split(found) if found else ([], [])
+    if not unpaired[0]:  # a single location is trained on, and nothing of it held out
+        unpaired = unpaired[1], []
 
     corpora = []
     for part in (0, 1):

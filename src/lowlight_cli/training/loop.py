@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,12 @@ class Position:
         return min(1.0, max(self.step / limit.steps, self.seconds / limit.seconds))
 
 
+def clipped(gradients: Sequence[Tensor]) -> list[Tensor]:
+    detached = [gradient.detach() for gradient in gradients]
+    scale = (LARGEST_GRADIENT / nn.utils.get_total_norm(detached)).clamp(max=1)
+    return [scale * gradient for gradient in detached]
+
+
 def _turned(tensor: Tensor, way: int) -> Tensor:
     """Pictures in one of their eight orientations."""
     if tensor.ndim < 4:
@@ -90,9 +96,7 @@ def run_phase(
     """Train until the limit, moving `position` along. Returns the last validation scores."""
 
     def step(examples: Any) -> None:
-        gradients = [gradient.detach() for gradient in phase.gradients(examples)]
-        scale = (LARGEST_GRADIENT / nn.utils.get_total_norm(gradients)).clamp(max=1)
-        optimiser.step(scale * gradient for gradient in gradients)
+        optimiser.step(clipped(phase.gradients(examples)))
 
     def set_batch_norm(gathering: bool) -> None:
         if phase.batch_norm is not None:
