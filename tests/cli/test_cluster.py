@@ -109,7 +109,7 @@ def test_a_node_that_dies_loses_nothing_and_one_that_is_blind_is_refused(sandbox
     run = sandbox.enhance(*given, "--cluster", ADDRESS)
     wait_for_results(run, "out")
     sandbox.output("pkill", "-9", "--newest", "raylet")
-    assert len(contents("out")) < FRAMES
+    assert len(list(Path("out").glob("[!.]*"))) < FRAMES - 1
     out, err = run.communicate(timeout=120)
     assert (run.returncode, told(out)) == (local.code, told(local.out)), err
     assert contents("out") == contents("local")
