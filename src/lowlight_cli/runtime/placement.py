@@ -8,7 +8,7 @@ from lowlight_cli.runtime.device import choose_device, may_have_gpu
 from lowlight_cli.runtime.tiles import CANVAS_SIDES
 
 CPU_TILE, GPU_TILE, SMALLEST_GPU_TILE = CANVAS_SIDES[-1], 2048, 512  # sides, with the halo
-# Seconds, about as on an H200: starting torch and CUDA, each tile, and each pixel.
+# Seconds, roughly as 0.1.0 took on an H200: starting torch and CUDA, each tile, and each pixel.
 GPU_START, GPU_A_TILE, GPU_A_PIXEL = 7, 2e-3, 8e-9
 
 
