@@ -138,6 +138,26 @@ def test_a_local_cluster_keeps_to_the_loopback_and_resumes_a_local_run(sandbox, 
     assert run.wait(60) == 1
 
 
+def test_a_file_that_kills_every_worker_fails_alone(sandbox, card):
+    script = """
+import os
+from lowlight_cli.batch import connection
+connection.prepare("local")
+from lowlight_cli.batch import cluster, node
+from lowlight_cli.cli import main
+def work(config, jobs):
+    from lowlight_cli.batch.node import work
+    return os._exit(1) if any(job.source.name == "1.png" for job in jobs) else work(config, jobs)
+node.work, cluster.RETRIES = work, 0
+main()
+"""
+    photos = [f"{card}/{number}.png" for number in range(8)]
+    given = "enhance", *photos, "-o", "out", "--json", "--cluster", "local", "--jobs", "1"
+    out, err = sandbox.start(sys.executable, "-c", script, *given).communicate(timeout=90)
+    assert [line["status"] for line in told(out)] == ["ok", "failed", *["ok"] * 6], err
+    assert "each worker that took it died" in err and len(contents("out")) == 8
+
+
 def test_an_address_where_nothing_listens_is_one_line(sandbox, card):
     run = sandbox.enhance(card, "--cluster", ADDRESS)
     out, err = run.communicate(timeout=60)
