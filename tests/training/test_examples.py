@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from skimage import data
 from skimage.metrics import structural_similarity
 
-from lowlight_cli.model.cells import to_cells
 from lowlight_cli.runtime.arrays import thumbnail
 from lowlight_cli.training.corpus import CROP, VIEW, Corpus, Shots
 from lowlight_cli.training.losses import psnr, structure_loss
@@ -69,6 +68,4 @@ def test_the_structure_loss_is_about_one_minus_ssim():
     noisy = (clean + 0.05 * torch.randn_like(clean)).clamp(0, 1)
     options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 1}
     ssim = structural_similarity(clean[0].numpy(), noisy[0].numpy(), channel_axis=0, **options)
-    assert 1 - structure_loss(to_cells(noisy), to_cells(clean)).item() == pytest.approx(
-        ssim, abs=0.1
-    )
+    assert 1 - structure_loss(noisy, clean).item() == pytest.approx(ssim, abs=0.02)

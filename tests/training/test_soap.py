@@ -39,3 +39,19 @@ def test_a_step_is_bounded_whatever_the_shape_and_the_gradient(shape, magnitude,
         soap.update_eigenbasis(step)
         assert (weight - before).square().mean().sqrt() <= 0.0101 * LARGEST_STEP
     assert weight.count_nonzero() > 0
+
+
+@given(shapes, st.integers(0, 2**31))
+def test_weights_of_one_shape_move_as_each_would_alone(shape, seed):
+    torch.manual_seed(seed)
+    together, alone = ([nn.Parameter(torch.ones(shape)) for _ in range(3)] for _ in range(2))
+    optimisers = [(Soap(together), slice(3))]
+    optimisers += [(Soap([it]), slice(n, n + 1)) for n, it in enumerate(alone)]
+    for step in range(1, 41):
+        gradients = [10.0**-n * torch.randn(shape) for n in range(3)]
+        for soap, own in optimisers:
+            soap.rate.fill_(0.01)
+            soap.step(gradients[own])
+            if step == 32:  # by when the axes are well defined
+                soap.update_eigenbasis(step)
+    assert torch.allclose(torch.stack(together), torch.stack(alone), atol=1e-3)

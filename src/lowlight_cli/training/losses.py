@@ -5,9 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lowlight_cli.model.measurements import frame_mean
-from lowlight_cli.model.pictures import luma, mean_luma, ramp
+from lowlight_cli.model.pictures import luma, mean_luma, ramp, resampling
 from lowlight_cli.model.tone import Tone
 
+SSIM_SIGMA = 1.5  # pixels
 LIT_PIXELS = 0.3, 0.5  # luma
 GOOD_ENOUGH = 35  # dB; beyond it a gain is invisible, and would drown the rest
 
@@ -84,28 +85,33 @@ def unsteadiness(twin: Tensor, result: Tensor, exposure: Tensor) -> Tensor:
     return (frame_mean(beyond) / (mean_luma(result) + 0.05)).mean()
 
 
-def structure_loss(cells: Tensor, reference: Tensor) -> Tensor:
-    """One minus SSIM, with each cell for a window. It keeps faint texture from being wiped."""
-    error, total = ((cells + sign * reference).unflatten(-1, (3, -1)) for sign in (-1, 1))
-    means = [each.mean(-1, keepdim=True) for each in (error, total)]
-    of_error, of_total = (
-        (it - mean).square().mean(-1) for it, mean in zip((error, total), means, strict=True)
+def structure_loss(picture: Tensor, reference: Tensor) -> Tensor:
+    """One minus SSIM, on every other window. It keeps faint texture from being wiped."""
+    rows, columns = (
+        resampling(side, side // 2, SSIM_SIGMA / side, picture) for side in picture.shape[2:]
     )
-    structure = 1 - 2 * of_error / (of_error + of_total + 2 * 0.03**2)
-    of_error, of_total = (mean[..., 0].square() for mean in means)
-    brightness = 1 - 2 * of_error / (of_error + of_total + 2 * 0.01**2)
+
+    def mean_and_variance(values: Tensor) -> tuple[Tensor, Tensor]:
+        """The first is squared too."""
+        mean, squares = (rows @ (it @ columns.T) for it in (values, values.square()))
+        return mean.square(), (squares - mean.square()).clamp(min=0)
+
+    error, total = mean_and_variance(picture - reference), mean_and_variance(picture + reference)
+    brightness, structure = (
+        1 - 2 * of_error / (of_error + of_total + 2 * floor**2)
+        for of_error, of_total, floor in zip(error, total, (0.01, 0.03), strict=True)
+    )
     return 1 - (brightness.clamp(min=0) * structure).mean()
 
 
-def restoration_loss(cells: Tensor, reference: Tensor) -> Tensor:
+def restoration_loss(picture: Tensor, reference: Tensor) -> Tensor:
     """BL Eq. 12, on noisy and clean pairs alike, with terms for structure and for blotches.
 
     Its logarithm makes a dB count alike under faint and under heavy noise.
     """
-    error = cells - reference
-    blotches = F.avg_pool2d(error.unflatten(-1, (3, -1)).mean(-1).permute(0, 3, 1, 2), 2)
-    squared = error.square().mean((1, 2, 3)) + blotches.square().mean((1, 2, 3))
-    return 0.015 * (squared + 3e-5).log().mean() + 0.25 * structure_loss(cells, reference)
+    error = picture - reference
+    squared = error.square().mean((1, 2, 3)) + F.avg_pool2d(error, 8).square().mean((1, 2, 3))
+    return 0.015 * (squared + 3e-5).log().mean() + 0.25 * structure_loss(picture, reference)
 
 
 def perceptual_loss(vgg: nn.Module, restored: Tensor, reference: Tensor) -> Tensor:

@@ -1,8 +1,10 @@
 """Training examples for the restorers: patches at a photo's own scale, noisy and clean."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -87,7 +89,9 @@ def _divided(tone: Tone[Tensor], *pictures: Tensor) -> list[tuple[Tensor, Tensor
 def _measured_noise(pictures: Tensor) -> Tensor:
     """As `analyse` measures it. That sees other parts of a photo too, so it is a little off."""
     blocks = pictures.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK).flatten(2, 3).transpose(1, 2)
-    noise = torch.from_numpy(noise_of(blocks.numpy(force=True))).to(pictures.device)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # a GPU brings thousands at once
+        parts = [*pool.map(lambda it: noise_of(it.numpy(force=True)), blocks.split(64))]
+    noise = torch.from_numpy(np.concatenate(parts)).to(pictures.device)
     random = BatchRandom.like(pictures)
     return noise * (random.normal(0.25) + random.normal(0.08, noise.shape[1])).exp().flatten(1)
 

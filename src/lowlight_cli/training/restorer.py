@@ -42,13 +42,13 @@ def restorer_loss(
     cells, ratios = to_cells(some.reflectance), first_green(some.ratio)
     with reduced():
         found = restore_cells(restorer, cells, ratios, some.noise, 1, stages=True, grain=False)
-    loss = losses.restoration_loss(found["restored"], to_cells(some.wanted))
+    restored = to_picture(found["restored"])
+    loss = losses.restoration_loss(restored, some.wanted)
     if isinstance(restorer, Fide):  # Eq. 5's first term
         content = low_frequencies(some.wanted) if low_frequency_target else some.wanted
         loss = loss + 0.1 * losses.distance(found["content"], to_cells(content))
     if vgg is not None:
         with reduced():
-            restored = to_picture(found["restored"])
             loss = loss + 0.03 * losses.perceptual_loss(vgg, restored, some.wanted)
     return loss
 
