@@ -157,7 +157,7 @@ def test_copies_and_other_views_are_no_burst():
 
 def test_a_reference_is_aligned_at_full_size_unless_it_is_smaller():
     dark, reference = rounded(COFFEE), shaken(data.coffee(), 1)
-    crops = np.stack([*paired_crops(dark, reference, 12)])
+    crops = np.stack([it.pixels for it in paired_crops(dark, reference, 12)])
     assert len(crops) > 5 and np.abs(255 * (crops[..., :3] - 0.2 * crops[..., 3:]) - 3).mean() < 0.6
     assert not [*paired_crops(dark, cv2.pyrDown(reference), 12)]
 
@@ -175,6 +175,13 @@ def test_row_noise_is_measured_and_taken_off(deviation, dtype):
     assert measure_row_noise(striped) == pytest.approx(deviation, rel=0.25)
     mended = without_offsets(striped, row_offsets(striped, deviation)) * (255 / white)
     assert (mended - clean).mean((1, 2)).std() < 0.2 + 0.35 * deviation
+
+
+def test_a_pictures_own_bands_are_not_taken_for_row_noise():
+    sunset = 60 + 12 * np.sin(np.arange(400) / 9)[:, None, None] + np.zeros((400, 600, 3))
+    offsets = np.random.default_rng(0).normal(0, 1.5, 400)
+    found = row_offsets(rounded(sunset + offsets[:, None, None]), 1.5)
+    assert (found - offsets).std() < 0.6 * offsets.std()
 
 
 def test_a_scene_takes_stripes_off_and_leaves_day_frames_alone(studio, tmp_path):

@@ -8,15 +8,16 @@ import torch
 
 from lowlight_cli.adaptation import tuning
 from lowlight_cli.adaptation.camera import measure_noise
+from lowlight_cli.adaptation.end_to_end import end_to_end_set, has_many_pairs
 from lowlight_cli.adaptation.evidence import Evidence
 from lowlight_cli.adaptation.examples import encode, whole
 from lowlight_cli.adaptation.findings import findings
 from lowlight_cli.adaptation.folders import Sources, Tell
 from lowlight_cli.adaptation.gathering import Advance, gather
-from lowlight_cli.adaptation.methods import fit_scene, repeatably
-from lowlight_cli.adaptation.noise_examples import make_tuning_set
+from lowlight_cli.adaptation.methods import Adaptation, fit_scene, repeatably
+from lowlight_cli.adaptation.noise_examples import TuningSet, make_tuning_set
 from lowlight_cli.adaptation.preview import preview
-from lowlight_cli.model.network import Illumination, Model
+from lowlight_cli.model.network import Model
 from lowlight_cli.runtime.device import choose_device
 from lowlight_cli.settings import Mode
 from lowlight_cli.store import scenes
@@ -27,22 +28,20 @@ EXAMPLES = 640
 READING = 0.2  # of the time
 
 
+@torch.no_grad()
+def _examples(evidence: Evidence, adaptation: Adaptation, effort: float) -> TuningSet | None:
+    if has_many_pairs(evidence):
+        return end_to_end_set(evidence, adaptation)
+    adapted, frames = adaptation.illumination, whole(evidence.photos)
+    tones = adapted.head(encode(adapted, adapted.camera_black, frames, frames).features)
+    gains = tones.gain.mean((2, 3), True)
+    return make_tuning_set(evidence, gains, adapted.camera_black, round(effort * EXAMPLES))
+
+
 def _tune_restorers(
-    model: Model,
-    adapted: Illumination,
-    evidence: Evidence,
-    device: str,
-    advance: Advance,
-    effort: float,
+    model: Model, examples: TuningSet, device: str, advance: Advance, effort: float
 ) -> dict[Mode, tuning.Tuned]:
     """Each mode on a thread of its own, since steps this small gain little from more."""
-    frames, black = whole(evidence.photos), adapted.camera_black
-    with torch.no_grad():
-        gains = adapted.head(encode(adapted, black, frames, frames).features).gain.mean(
-            (2, 3), True
-        )
-    if (examples := make_tuning_set(evidence, gains, black, round(effort * EXAMPLES))) is None:
-        return {}
     modes = [Mode(mode) for mode in model.restorers]
 
     has_ended = threading.Event()
@@ -76,7 +75,8 @@ def learn_scene(
     model = build_model(weights)
     adaptation = fit_scene(model.illumination, evidence, device)
     adapted = adaptation.illumination
-    tuned = _tune_restorers(model, adapted, evidence, device, advance, effort)
+    examples = _examples(evidence, adaptation, effort)
+    tuned = _tune_restorers(model, examples, device, advance, effort) if examples else {}
     noise_gains = {str(mode): round(it.gain, 2) for mode, it in tuned.items()}
     summary = scenes.Summary(
         base=weights.base,

@@ -1,6 +1,7 @@
 """Pieces of photos at full size, each with the same view in a burst or in a reference."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -162,8 +163,13 @@ def _misfit(crop: np.ndarray) -> float:
     )
 
 
-def paired_crops(dark: np.ndarray, reference: np.ndarray, count: int) -> Iterator[np.ndarray]:
-    """Up to `count` of CROP x CROP x 6: a dark photo and its reference."""
+class PairedCrop(NamedTuple):
+    pixels: np.ndarray  # CROP x CROP x 6: a dark photo and its reference
+    box: np.ndarray  # top, left, bottom and right, as fractions of the frame
+
+
+def paired_crops(dark: np.ndarray, reference: np.ndarray, count: int) -> Iterator[PairedCrop]:
+    """Up to `count` of them."""
     if min(np.divide(reference.shape[:2], dark.shape[:2])) < LEAST_OF_REFERENCE:
         return
     if reference.shape != dark.shape:
@@ -174,4 +180,5 @@ def paired_crops(dark: np.ndarray, reference: np.ndarray, count: int) -> Iterato
     for corner in _corners(frame, count, np.random.default_rng(int(frame.small.sum()))):
         own = frame.crop(corner)
         if (match := _matching(own, corner, other, warp)) and match[1] < MOST_APART:
-            yield np.dstack([own, match[0]])
+            box = np.add(corner, [[0], [CROP]]) / dark.shape[:2]
+            yield PairedCrop(np.dstack([own, match[0]]), box.ravel())

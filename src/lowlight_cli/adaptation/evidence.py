@@ -30,6 +30,9 @@ class Evidence:
     paired_crops: Tensor | None = None  # in its reference
     burst_crops: Tensor | None = None  # in the mean of a burst's other frames
     row_noise: Tensor | None = None  # N: each photo's deviation
+    # K, 5: for each paired crop, how far through the photos its own is, and then its top, left,
+    # bottom and right in that. All are from 0 to 1.
+    paired_places: Tensor | None = None
 
     @property
     def kind(self) -> Kind:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lowlight_cli.adaptation.camera import VISIBLE_CAST, measure_noise
+from lowlight_cli.adaptation.end_to_end import has_many_pairs
 from lowlight_cli.adaptation.evidence import Evidence
 from lowlight_cli.adaptation.examples import encode, whole
 from lowlight_cli.adaptation.look import describe
@@ -37,7 +38,7 @@ def findings(
     source += f" of {counted(adaptation.locations, 'location')}"
     if evidence.like is not None:
         source += f", and {counted(len(evidence.like), 'photo')} to look like"
-    gained = [*_faults(adaptation.camera), *_noise_removed(noise_gains)]
+    gained = [*_faults(adaptation.camera), *_removed(noise_gains, has_many_pairs(evidence))]
     same_light = fingerprint(adaptation.illumination) == fingerprint(base)
     gained += [] if same_light else _outcome(base, evidence, adaptation)
     noise = 255 * measure_noise(evidence.noise)
@@ -60,12 +61,13 @@ def _faults(camera: CameraProfile) -> Iterator[str]:
         yield f"All locations have a {'green' if green > 0 else 'magenta'} cast; that is taken off."
 
 
-def _noise_removed(gains: dict[str, float]) -> Iterator[str]:
+def _removed(gains: dict[str, float], with_colour: bool) -> Iterator[str]:
     shares = (
         f"{100 * (1 - 10 ** (-gain / 10)):.0f}% in {mode} mode" for mode, gain in gains.items()
     )
     if gains:
-        yield f"Of the noise that the default leaves, it removes about {' and '.join(shares)}."
+        error = "noise and the error in colour" if with_colour else "noise"
+        yield f"Of the {error} that the default leaves, it removes about {' and '.join(shares)}."
 
 
 def _black_level(black: Tensor) -> str:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lowlight_cli.adaptation.alignment import align
 from lowlight_cli.adaptation.camera import VISIBLE_ROW_NOISE
-from lowlight_cli.adaptation.crops import AlignablePicture, burst_crops, paired_crops
+from lowlight_cli.adaptation.crops import AlignablePicture, PairedCrop, burst_crops, paired_crops
 from lowlight_cli.adaptation.evidence import SIDE, Evidence, noise_patches
 from lowlight_cli.adaptation.folders import Sources, Tell
 from lowlight_cli.adaptation.locations import views_of
@@ -47,7 +47,7 @@ class _Shot:
     noise: Tensor | None = None
     row_noise: float = 0
     reference: Tensor | None = None
-    crops: Tensor | None = None
+    crops: Sequence[PairedCrop] = ()
     size: int = 0  # in bytes
 
 
@@ -83,7 +83,7 @@ def _read_dark(crops: int, still: Still) -> _Shot | None:
         raise PhotoError(
             f"{still.path}: its reference {still.reference} is darker; are they swapped?"
         )
-    return replace(shot, reference=reference, crops=_stacked(paired_crops(pixels, bright, crops)))
+    return replace(shot, reference=reference, crops=[*paired_crops(pixels, bright, crops)])
 
 
 def _bursts(shots: list[_Shot]) -> list[list[_Shot]]:
@@ -182,14 +182,20 @@ def gather(
         present = [part for part in parts if part is not None]
         return torch.cat(present) if present else None
 
+    places = [
+        [(number + 0.5) / len(shots), *crop.box]
+        for number, shot in enumerate(shots)
+        for crop in shot.crops
+    ]
     evidence = Evidence(
         torch.cat([shot.picture for shot in shots]),
         torch.cat([shot.noise for shot in shots if shot.noise is not None]),
         joined(shot.reference for shot in shots),
         joined(shot.picture for shot in liked),
-        joined(shot.crops for shot in shots),
+        _stacked(crop.pixels for shot in shots for crop in shot.crops),
         in_bursts,
         torch.tensor([shot.row_noise / 255 for shot in shots]),
+        torch.tensor(places, dtype=torch.float32) if places else None,
     )
     # Rounded as the scene file will hold it, so that a refit starts from the very same values.
     return Evidence.from_stored(evidence.stored()), [shot.still for shot in shots]

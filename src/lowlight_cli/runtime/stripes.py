@@ -6,7 +6,8 @@ import numpy as np
 from lowlight_cli.runtime.pixels import in_range, white_level
 
 COLUMNS = 384  # that stand for a row
-SCENE_ROWS = 8  # what changes more slowly down the frame is the picture
+PARTS = 8  # of a row, whose disagreement shows how much of its step may be the picture's
+SCENE_ROWS = 4  # what changes more slowly down the frame is mostly the picture
 LARGEST_STEP = 5  # deviations; a larger step between two rows is an edge
 DITHER = np.array([0, 4, 2, 6, 1, 5, 3, 7]) / 8 + 1 / 16
 
@@ -19,19 +20,22 @@ def _steps(pixels: np.ndarray) -> np.ndarray:
     return np.diff(cv2.transform(some, weights).reshape(some.shape[:2]), axis=0)
 
 
-def _typical(steps: np.ndarray) -> np.ndarray:
-    """Of each row: a mean that edges and texture hardly sway."""
+def _typical(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row: a mean that edges and texture hardly sway, and that mean's variance."""
     centre = np.median(steps, 1, keepdims=True)
     spread = 3 * np.median(np.abs(steps - centre)[::8]) + 0.5
     weights = 1 / (1 + np.square((steps - centre) / spread)) ** 2
-    return np.asarray((weights * steps).sum(1) / weights.sum(1))
+    weights /= weights.sum(1, keepdims=True)
+    mean = (weights * steps).sum(1)
+    parts = np.array_split(weights * (steps - mean[:, None]), PARTS, 1)
+    return mean, np.square([part.sum(1) for part in parts]).sum(0)
 
 
 def measure_row_noise(pixels: np.ndarray) -> float:
     """Its deviation in 8-bit levels: what a frame's left and right agree on, row by row."""
     if min(pixels.shape[:2]) < 64:
         return 0
-    left, right = (np.diff(_typical(half)) for half in np.array_split(_steps(pixels), 2, 1))
+    left, right = (np.diff(_typical(half)[0]) for half in np.array_split(_steps(pixels), 2, 1))
     shared, apart = (np.median(np.abs(left + sign * right)) / 0.6745 for sign in (1, -1))
     return float(np.sqrt(max(0, shared**2 - 2 * apart**2) / 24))
 
@@ -40,10 +44,30 @@ def row_offsets(pixels: np.ndarray, deviation: float) -> np.ndarray:
     """What row noise of this deviation has added to each row, in the pixels' own units."""
     if min(pixels.shape[:2]) < 16:
         return np.zeros(len(pixels))
-    steps = _typical(_steps(pixels))
-    profile = np.cumsum([0, *(steps * (np.abs(steps) < LARGEST_STEP * deviation))])
-    offsets = profile - cv2.GaussianBlur(profile[:, None], (0, 0), SCENE_ROWS)[:, 0]
+    steps, variance = _typical(_steps(pixels))
+    slope = cv2.GaussianBlur(steps[:, None], (0, 0), SCENE_ROWS)
+    of_picture = 8 * variance + 2 * cv2.blur(np.square(slope), (1, 9))[:, 0] + 0.1**2
+    trust = (np.abs(steps) < LARGEST_STEP * deviation) * deviation**2 / of_picture
+    offsets = _likeliest_offsets(steps.tolist(), trust.tolist())
     return offsets.clip(-3 * deviation, 3 * deviation) * white_level(pixels.dtype) / 255
+
+
+def _likeliest_offsets(steps: list[float], trust: list[float]) -> np.ndarray:
+    """Those with the least sum of their own squares and of `trust` times each step's squared miss.
+
+    The equations are tridiagonal, so one sweep down and one up solve them.
+    """
+    diagonal, sums = [1.0], [0.0]
+    for step, weight in zip(steps, trust, strict=True):
+        diagonal[-1] += weight
+        sums[-1] -= weight * step
+        carried = weight / diagonal[-1]
+        diagonal.append(1 + weight * (1 - carried))
+        sums.append(weight * step + carried * sums[-1])
+    offsets = [0.0]
+    for total, weight, divisor in zip(sums[::-1], [0, *trust[::-1]], diagonal[::-1], strict=True):
+        offsets.append((total + weight * offsets[-1]) / divisor)
+    return np.array(offsets[:0:-1])
 
 
 def without_offsets(pixels: np.ndarray, offsets: np.ndarray) -> np.ndarray:

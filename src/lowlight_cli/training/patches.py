@@ -86,13 +86,17 @@ def _divided(tone: Tone[Tensor], *pictures: Tensor) -> list[tuple[Tensor, Tensor
     ]
 
 
-def _measured_noise(pictures: Tensor) -> Tensor:
+def blocks_of(pictures: Tensor) -> Tensor:
+    """Each picture's blocks, in which noise is measured: N, K, 3, BLOCK, BLOCK."""
+    return pictures.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK).flatten(2, 3).transpose(1, 2)
+
+
+def measured_noise(blocks: Tensor) -> Tensor:
     """As `analyse` measures it. That sees other parts of a photo too, so it is a little off."""
-    blocks = pictures.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK).flatten(2, 3).transpose(1, 2)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # a GPU brings thousands at once
         parts = [*pool.map(lambda it: noise_of(it.numpy(force=True)), blocks.split(64))]
-    noise = torch.from_numpy(np.concatenate(parts)).to(pictures.device)
-    random = BatchRandom.like(pictures)
+    noise = torch.from_numpy(np.concatenate(parts)).to(blocks.device)
+    random = BatchRandom.like(blocks)
     return noise * (random.normal(0.25) + random.normal(0.08, noise.shape[1])).exp().flatten(1)
 
 
@@ -114,7 +118,7 @@ def against_reference(dark: Tensor, reference: Tensor, black: Tensor) -> Patches
     tone = plausible_tone(gain_for(dark, wanted, black), black)
     ((reflectance, ratio),) = _divided(tone, dark)
     matched = match_exposure(reference, reflectance).clamp(0, 1)
-    return Patches(reflectance, ratio[:, 1:2], _measured_noise(dark), matched)
+    return Patches(reflectance, ratio[:, 1:2], measured_noise(blocks_of(dark)), matched)
 
 
 def _plain(clean: Tensor) -> Tensor:
@@ -172,7 +176,7 @@ def against_exact(dark: Tensor, exact: Tensor, tone: Tone[Tensor]) -> Patches:
     target = target.minimum(most).maximum(least)
     # A whole photo has flatter blocks than a patch has, which show the noise alone.
     flat = torch.where(BatchRandom.like(dark).chance(0.6), dark - exact + mean_luma(exact), dark)
-    return Patches(reflectance, ratio[:, 1:2], _measured_noise(flat), target.clamp(0, 1))
+    return Patches(reflectance, ratio[:, 1:2], measured_noise(blocks_of(flat)), target.clamp(0, 1))
 
 
 def mixed_patches(corpus: Corpus, count: int) -> Patches:
