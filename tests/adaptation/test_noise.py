@@ -12,11 +12,11 @@ from skimage import data
 
 import lowlight_cli
 from lowlight_cli import Enhancer
-from lowlight_cli.adaptation import adapt, tuning
+from lowlight_cli.adaptation import adapt, end_to_end, tuning
 from lowlight_cli.adaptation.crops import AlignablePicture, burst_crops, paired_crops
 from lowlight_cli.adaptation.evidence import Evidence, noise_patches
 from lowlight_cli.adaptation.noise_examples import TuningSet, make_tuning_set
-from lowlight_cli.metrics import psnr
+from lowlight_cli.metrics import gt_mean_psnr, psnr
 from lowlight_cli.model.smoothing import low_frequencies
 from lowlight_cli.runtime.arrays import thumbnail
 from lowlight_cli.runtime.stripes import measure_row_noise, row_offsets, without_offsets
@@ -77,6 +77,34 @@ def test_a_scene_removes_its_cameras_noise_from_an_animal_that_it_never_saw(
     assert lowlight("scenes", "export", "cam", exported := tmp_path / "cam.safetensors").code == 0
     assert np.array_equal(Enhancer(weights=exported)(photo), Enhancer("cam")(photo))
     assert set(read_file(exported, "weights")[0]) == set(load_weights().state_dict())
+
+
+def test_many_pairs_teach_the_restorer_a_look_that_no_tone_has(
+    studio, tmp_path, quickly, monkeypatch
+):
+    def pair(seed):
+        """The reference's reds are redder, and its blues no bluer."""
+        bright = studio.bright(seed, (384, 288))
+        dark = 255 * 0.15 * bright + np.random.default_rng(seed).normal(0, 1, bright.shape)
+        bright[..., 0] += (bright[..., 0] - bright[..., 2]).clip(0)
+        return rounded(dark), rounded(255 * bright)
+
+    for name, pictures in zip(
+        ("low", "high"), zip(*map(pair, range(12)), strict=True), strict=True
+    ):
+        studio.save(tmp_path / name, [it / 255 for it in pictures])
+    lowlight_cli.adapt(tmp_path, "few")
+    monkeypatch.setattr(end_to_end, "MANY", 8)
+    assert "error in colour" in " ".join(lowlight_cli.adapt(tmp_path, "many").findings)
+
+    def closeness(scene):
+        unseen = map(pair, range(20, 26))
+        return np.mean([gt_mean_psnr(Enhancer(scene)(dark), wanted) for dark, wanted in unseen])
+
+    assert closeness("many") > closeness("few") + 0.5
+    day = rounded(255 * studio.bright(30) + np.random.default_rng(0).normal(0, 6, (144, 192, 3)))
+    denoised = Enhancer("many", keep_exposure=True, force=True)(day)
+    assert denoised.mean((0, 1)) == pytest.approx(day.mean((0, 1)), abs=1.5)
 
 
 def test_a_scene_follows_a_retrained_restorer(studio, tmp_path):

@@ -79,12 +79,15 @@ def _worth_taking_off(black: Tensor, haze: Tensor) -> Tensor:
 def _beyond_chance(values: Tensor, ordinary: float, spread: float) -> Tensor:
     """The median over views, if it is more than their subjects and an ordinary camera explain.
 
-    `spread` is how much views usually differ. Where they differ much, they also share more.
+    `spread` is how much views usually differ. Where they differ more, they also share more, and
+    that much is left.
     """
     typical = values.quantile(0.5)
     variance = ((values - values.mean()).square().sum() + 2 * spread**2) / (len(values) + 1)
     standard_error = (ordinary**2 + variance * (SHARED_BY_SUBJECTS + 1 / len(values))).sqrt()
-    return typical * ramp(typical.abs() / standard_error, *SIGNIFICANT)
+    shared = (SHARED_BY_SUBJECTS * (variance - spread**2).clamp(min=0)).sqrt()
+    own = typical - typical.clamp(-shared, shared)
+    return own * ramp(typical.abs() / standard_error, *SIGNIFICANT)
 
 
 def radial_slopes(photos: Tensor) -> Tensor:
