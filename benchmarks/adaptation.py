@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -22,6 +22,7 @@ import cv2
 import denoising
 import numpy as np
 import odd_cameras
+from adaptation_sets import PHOTOS, Fault, Split, black_offsets, row_noise, split_sets, vignetting
 from command import run
 from figures import Figure
 
@@ -29,74 +30,13 @@ from lowlight_cli import Enhancer
 from lowlight_cli.adaptation.adapt import adapt_to
 from lowlight_cli.adaptation.folders import Sources
 from lowlight_cli.cores import usable_cores
-from lowlight_cli.datasets import Pair, open_dataset, read_pair
-from lowlight_cli.datasets.locations import group_locations
+from lowlight_cli.datasets import Pair, read_pair
 from lowlight_cli.metrics import luma, psnr, ssim
 from lowlight_cli.photos import encode_rgb, find_photos, read_rgb
 from lowlight_cli.store import scenes
 
-PHOTOS = 10
 STRIP = 256  # pixels
-FIVEK_SCORED = 34  # a split's share of the 100 test pairs
 BANNER = 0.022  # of the trail camera's frame, at the top and at the bottom
-
-Fault = Callable[[np.ndarray, np.random.Generator], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Split:
-    seed: int
-    adapt_on: list[Pair]
-    score_on: list[Pair]
-
-
-def _drawn(pairs: Sequence[Pair], count: int, seed: int) -> list[Pair]:
-    return [pairs[i] for i in np.random.default_rng(seed).permutation(len(pairs))[:count]]
-
-
-def _pairs(folder: Path, split: str = "test") -> list[Pair]:
-    return open_dataset(str(folder.absolute()), split=split).pairs
-
-
-def split_sets(shared: Path, seeds: range) -> dict[str, list[Split]]:
-    """Ten pairs to adapt on, and pairs from other locations to score."""
-    lsrw, lom = _pairs(shared / "lsrw-huawei"), _pairs(shared / "lom")
-    train, test = (_pairs(shared / "fivek", split) for split in ("train", "test"))
-    locations = group_locations([read_rgb(pair.high) for pair in lsrw])
-    rooms = sorted({pair.name.partition("_")[0] for pair in lom})
-    splits: dict[str, list[Split]] = {"LSRW Huawei": [], "LOM": [], "FiveK": []}
-    for seed in seeds:
-        rank = np.random.default_rng(seed).permutation(max(locations) + 1)[locations]
-        first = rank <= np.sort(rank)[PHOTOS - 1]
-        sides = ([p for p, at in zip(lsrw, first, strict=True) if at == s] for s in (True, False))
-        splits["LSRW Huawei"].append(Split(seed, *sides))
-        room = [pair for pair in lom if pair.name.startswith(rooms[seed % len(rooms)])]
-        others = [pair for pair in lom if pair not in room]
-        splits["LOM"].append(Split(seed, _drawn(others, PHOTOS, seed), room))
-        scored = _drawn(test, FIVEK_SCORED, seed)
-        splits["FiveK"].append(Split(seed, _drawn(train, PHOTOS, seed), scored))
-    return splits
-
-
-def black_offsets(seed: int) -> Fault:
-    camera = np.random.default_rng([seed, 1])
-    offsets, noise = camera.uniform(2, 10, 3), camera.uniform(1, 3)
-    return lambda photo, random: photo + offsets + random.normal(0, noise, photo.shape)
-
-
-def vignetting(seed: int) -> Fault:
-    corner_loss = np.random.default_rng([seed, 2]).uniform(0.35, 0.6)
-
-    def fault(photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        rows, columns = (np.linspace(-1, 1, size) ** 2 / 2 for size in photo.shape[:2])
-        return photo * (1 - corner_loss * (rows[:, None] + columns))[..., None]
-
-    return fault
-
-
-def row_noise(seed: int) -> Fault:
-    spread = np.random.default_rng([seed, 3]).uniform(1, 3)
-    return lambda photo, random: photo + random.normal(0, spread, (len(photo), 1, 1))
 
 
 class Bench:
