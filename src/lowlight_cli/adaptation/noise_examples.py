@@ -7,10 +7,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lowlight_cli.adaptation import content
-from lowlight_cli.adaptation.evidence import Evidence, detrended
+from lowlight_cli.adaptation.evidence import NOISE_PATCH, Evidence, detrended
 from lowlight_cli.model.pictures import is_grey, luma, mean_luma
 from lowlight_cli.simulation.random import BatchRandom
-from lowlight_cli.training.patches import Patches, against_exact, against_reference, plausible_tone
+from lowlight_cli.training.patches import (
+    Patches,
+    against_exact,
+    against_reference,
+    blocks_of,
+    plausible_tone,
+)
 from lowlight_cli.training.phase import joined
 from lowlight_cli.training.sampling import pick
 
@@ -18,9 +24,9 @@ HELD_OUT = 0.25  # of the crops: the last ones, of other photos or another part 
 FEWEST_CROPS, FEWEST_PATCHES = 12, 12
 VALIDATION = 48
 CHUNK = 64  # examples that are made at once
-SYNTHETIC_SHARE = (
-    0.6  # of the examples beside real ones, so that detail which those lack is not forgotten
-)
+# Of the examples beside real ones, so that detail which those lack is not forgotten.
+SYNTHETIC_SHARE = 0.6
+OWN_NOISE = 0.88  # of a frame's difference from the mean of a few others
 ONE_STRENGTH = 2  # the ratio that most flat patches lie within
 UNEVEN = 1.25  # the strongest quarter of a patch over its weakest; beyond it, that is texture
 
@@ -46,6 +52,15 @@ def _pure_noise(patches: Tensor) -> Tensor:
     coarseness = F.avg_pool2d(noise, 4).std((1, 2, 3)) / (noise.std((1, 2, 3)) + 1e-9)
     is_even = unevenness <= unevenness.quantile(0.3).clamp(min=UNEVEN)
     return patches[is_even & (coarseness <= 1.2 * coarseness.median()) & (quarters.amin(1) > 0)]
+
+
+def _flat_patches(evidence: Evidence) -> Tensor:
+    """A burst shows its noise all over, with none of the texture that a flat area may hide."""
+    if evidence.burst_crops is None or len(evidence.burst_crops) < FEWEST_CROPS:
+        return evidence.noise
+    own, others = evidence.burst_crops.split(3, 1)
+    flat = OWN_NOISE * (own - others) + others.mean((2, 3), keepdim=True)
+    return blocks_of(flat, NOISE_PATCH).flatten(0, 1)
 
 
 def _is_of_one_strength(patches: Tensor) -> bool:
@@ -106,7 +121,7 @@ def make_tuning_set(
     evidence: Evidence, gains: Tensor, black: Tensor, count: int
 ) -> TuningSet | None:
     """About `count` examples. None if the photos are too few or too small to show their noise."""
-    examples, flat = PatchMaker(gains, black), _pure_noise(evidence.noise)
+    examples, flat = PatchMaker(gains, black), _pure_noise(_flat_patches(evidence))
     drawn = content.drawings(24, seed=0)
     photos = content.from_thumbnails((evidence.photos - black).clamp(min=0))
 

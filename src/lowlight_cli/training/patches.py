@@ -86,9 +86,9 @@ def _divided(tone: Tone[Tensor], *pictures: Tensor) -> list[tuple[Tensor, Tensor
     ]
 
 
-def blocks_of(pictures: Tensor) -> Tensor:
-    """Each picture's blocks, in which noise is measured: N, K, 3, BLOCK, BLOCK."""
-    return pictures.unfold(2, BLOCK, BLOCK).unfold(3, BLOCK, BLOCK).flatten(2, 3).transpose(1, 2)
+def blocks_of(pictures: Tensor, side: int = BLOCK) -> Tensor:
+    """Each picture in squares: N, K, 3, side, side."""
+    return pictures.unfold(2, side, side).unfold(3, side, side).flatten(2, 3).transpose(1, 2)
 
 
 def measured_noise(blocks: Tensor) -> Tensor:
