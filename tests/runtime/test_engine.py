@@ -13,7 +13,7 @@ from lowlight_cli.model.cells import to_cells
 from lowlight_cli.runtime import device, engine, placement
 from lowlight_cli.runtime.analysis import analyse
 from lowlight_cli.runtime.arrays import thumbnail, to_tensor
-from lowlight_cli.runtime.pixels import cell_by_cell, from_cells
+from lowlight_cli.runtime.pixels import from_cells, into_cells
 from lowlight_cli.runtime.tiles import Tile, Tiling
 from lowlight_cli.settings import Settings
 from lowlight_cli.store.weights import read_weights
@@ -79,10 +79,8 @@ def test_many_sizes_share_a_few_graphs(private_cache):
 def test_the_quick_conversions_are_exact(seed, dtype):
     pixels = np.random.default_rng(seed).integers(0, np.iinfo(dtype).max, (16, 48, 3), dtype, True)
     planes = pixels.transpose(2, 0, 1).copy()
-    ordered = np.empty((3, 4, 12, 16), dtype)
-    for plane, out in zip(planes, ordered, strict=True):
-        cell_by_cell(plane, out.ravel())
-    cells = np.concatenate(ordered, 2)
+    cells = np.empty((4, 12, 48), dtype)
+    into_cells(planes, cells.reshape(4, 12, 3, 16))
     assert np.allclose(cells / np.iinfo(dtype).max, to_cells(to_tensor(pixels))[0].numpy())
     assert np.array_equal(from_cells(cells), pixels)
 

@@ -77,8 +77,8 @@ def brightening(light: Tensor, gain: Tensor, sparing: Tensor) -> Tensor:
 
     So white stays white, a gain of 1 changes nothing, and more light never comes out darker.
     """
-    unlit = (1 - light) * (1 - light * (sparing / KNEE)).clamp(min=0).square()
-    return gain / (gain - (gain - 1) * unlit)
+    unlit = (1 - light) * (1 + light * (sparing * (-1 / KNEE))).clamp(min=0).square()
+    return 1 / (1 + (1 / gain - 1) * unlit)
 
 
 def _balance(picture: Tensor, tone: Tone[Tensor]) -> Tensor:

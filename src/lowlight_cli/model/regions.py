@@ -4,8 +4,6 @@ A region is what is near a pixel and about as bright, so it ends at an edge. The
 from the thumbnail. Reading it needs only a pixel's position and value, so tiles agree exactly.
 """
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -44,20 +42,10 @@ def bilateral_grid(frame: Tensor) -> Tensor:
 
 
 def look_up(gain: Tensor, grid: Tensor, picture: Tensor, at: Positions) -> tuple[Tensor, Tensor]:
-    """At each pixel, the gain, and its region's brightness over its own.
-
-    The bins are laid one below another, so that one bilinear sample reads the gain and both bins
-    around a pixel's depth.
-    """
-    slabs, depth = BINS - 1, depth_of(picture)
-    gains = gain.expand(-1, slabs, -1, -1)
-    atlas = torch.stack([gains, grid[:, :-1], grid[:, 1:] - grid[:, :-1]], 1).flatten(2, 3)
-    position = (depth - DARKEST) * (1 / BIN)
-    slab = position.floor().clamp(0, slabs - 1)
-    in_first_slab = replace(at, rows=at.rows.clamp(0.5 / GRID, 1 - 0.5 / GRID) / slabs)
-    its_gain, below, rise = in_first_slab.sample(atlas, slab * (1 / slabs)).split(1, 1)
-    offset = below + (position - slab) * rise
-    return its_gain, (1 + offset / depth).square().square()
+    """At each pixel, the gain, and its region's brightness over its own."""
+    depth = depth_of(picture)
+    offset = at.sample_volume(grid, (depth - DARKEST) * (1 / BIN))
+    return at.sample(gain), (1 + offset / depth).square().square()
 
 
 def look_up_frame(gain: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:

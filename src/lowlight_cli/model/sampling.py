@@ -1,9 +1,11 @@
-"""Reading a small map at the pixels of a tile."""
+"""Reading a small map at the pixels of a tile.
+
+It is read along one side and then the other, which takes a fraction of `grid_sample`'s time.
+"""
 
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from lowlight_cli.model.pictures import pixel_centres
@@ -11,25 +13,51 @@ from lowlight_cli.model.pictures import pixel_centres
 
 @dataclass(frozen=True)
 class Positions:
-    """Where pixels lie, as fractions of the frame's height and width."""
+    """Where a tile's rows and columns lie, as fractions of the frame's height and width."""
 
-    rows: Tensor
-    columns: Tensor
+    rows: Tensor  # H
+    columns: Tensor  # W
 
     @classmethod
     def of_frame(cls, frame: Tensor) -> "Positions":
-        rows, columns = (pixel_centres(size, frame) for size in frame.shape[2:])
-        return cls(rows[:, None], columns)
+        return cls(*(pixel_centres(size, frame) for size in frame.shape[2:]))
 
-    def sample(self, planes: Tensor, shift: Tensor | None = None) -> Tensor:
-        """Bilinear values of N, C, h, w planes that span the frame.
+    def sample(self, planes: Tensor) -> Tensor:
+        """Bilinear values of N, C, h, w planes that span the frame."""
+        return _between(_between(planes, self.rows, 2), self.columns, 3)
 
-        `shift`, of the shape N, 1, H, W, adds to each pixel's row.
-        """
-        points = self.points(shift).expand(len(planes), -1, -1, -1)
-        return F.grid_sample(planes, points, padding_mode="border", align_corners=False)
+    def sample_volume(self, planes: Tensor, level: Tensor) -> Tensor:
+        """Trilinear values, with each pixel's `level` (N, 1, H, W) from 0 to C - 1."""
+        count, levels, _, width = planes.shape
+        table = _between(planes.transpose(1, 2), self.rows, 1).flatten()  # N, H, C, w
+        column, rightward = _neighbour(self.columns * width - 0.5, width)
+        plane, upward = _neighbour(level, levels)
+        rows = torch.arange(count * self.rows.shape[0], dtype=torch.int32, device=level.device)
+        corner = (plane * width + column).int() + (levels * width * rows).view(count, 1, -1, 1)
 
-    def points(self, shift: Tensor | None) -> Tensor:
-        """As `grid_sample` takes them: from -1 to 1, in the shape N or 1, H, W, 2."""
-        rows = self.rows[None] if shift is None else self.rows + shift[:, 0]
-        return torch.stack(torch.broadcast_tensors(2 * self.columns - 1, 2 * rows - 1), -1)
+        def along_row(start: int) -> Tensor:
+            left, right = (_taken(table, start + step, corner) for step in (0, 1))
+            return left + rightward * (right - left)
+
+        below, above = along_row(0), along_row(width)
+        return below + upward * (above - below)
+
+
+def _neighbour(places: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The entry before each place on an axis, and how far it is from there to the next."""
+    places = places.clamp(0, size - 1)
+    before = places.floor().clamp(max=size - 2)
+    return before, places - before
+
+
+def _between(planes: Tensor, positions: Tensor, axis: int) -> Tensor:
+    size = planes.shape[axis]
+    before, share = _neighbour(positions * size - 0.5, size)
+    first, second = (planes.index_select(axis, (before + step).int()) for step in (0, 1))
+    return first + share.view(-1, *[1] * (3 - axis)) * (second - first)
+
+
+def _taken(values: Tensor, start: int, indices: Tensor) -> Tensor:
+    """`values[start + indices]`. OpenVINO splits without a copy, and slices value by value."""
+    rest = values.split([start, values.shape[0] - start])[1] if start else values
+    return rest.index_select(0, indices.flatten()).view(indices.shape)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 from math import prod
 from typing import Any
 
@@ -19,14 +20,16 @@ from cachetools import LRUCache, cached
 from lowlight_cli.model.geometry import CELL
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.graph import GRAPHS, Graph
-from lowlight_cli.runtime.pixels import cell_by_cell, from_cells, white_level
+from lowlight_cli.runtime.pixels import from_cells, into_cells, white_level
 from lowlight_cli.runtime.tiles import CANVAS_SIDES, Tile, canvas_side
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.container import Arrays, require_shapes, under
 from lowlight_cli.store.weights import ILLUMINATION, StoredWeights
 
-CHUNK = 4100  # cells divided at a time: they fit the cache, and at a power of two would collide
+CHUNK_ROWS = 64  # divided at a time, so that they stay in the cache
+# A tone's fields that are 0 in a photo with nothing lit. Without both, a graph takes half the time.
+UNLIT = "sparing", "edge_aware"
 # A restorer holds buffers for each shape of canvas that is loaded, and FIDE's are large.
 PIXELS_KEPT = {None: 6_000_000, Mode.FAST: 6_000_000, Mode.BEST: 2_700_000}
 
@@ -60,14 +63,21 @@ def _white(dtype: np.dtype) -> Arrays:
     return {"white": np.array(white_level(dtype), np.float32)}
 
 
+def _zeros_of(tone: Tone[np.ndarray]) -> tuple[str, ...]:
+    """The first fields of UNLIT that are 0. Each such choice is a graph of its own."""
+    return tuple(takewhile(lambda name: not getattr(tone, name).any(), UNLIT))
+
+
 class Compiled:
     """Thread-safe."""
 
     def __init__(self, weights: StoredWeights, mode: Mode | None) -> None:
         _require_exported_shapes(weights)
 
-        def divide(dtype: np.dtype, banded: bool) -> Graph:
-            return Graph("deband" if banded else "divide", _white(dtype), types={"planes": dtype})
+        def divide(dtype: np.dtype, width: int, banded: bool, zeros: tuple[str, ...]) -> Graph:
+            constants = _white(dtype) | {name: np.zeros((), np.float32) for name in zeros}
+            shapes = {"planes": [1, 3, CHUNK_ROWS, width], "rows": [CHUNK_ROWS], "columns": [width]}
+            return Graph("deband" if banded else "divide", constants, shapes, {"planes": dtype})
 
         def restore(dtype: np.dtype, height: int, width: int) -> Graph:
             constants = under(f"restorers.{mode}.", weights.arrays) | _white(dtype)
@@ -85,7 +95,7 @@ class Compiled:
         self._expose.prepare(pool)
 
     def prepare_to_render(self, pool: Executor, shape: tuple[int, int], dtype: np.dtype) -> None:
-        self._divide(dtype, False).prepare(pool)
+        self._divide(dtype, canvas_side(shape[1]), False, UNLIT).prepare(pool)
         self._restore(dtype, *(canvas_side(size) // CELL for size in shape)).prepare(pool)
 
     def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
@@ -143,28 +153,22 @@ class Compiled:
         self, cells: np.ndarray, ratios: np.ndarray, tile: Tile, treatment: Treatment
     ) -> None:
         """Fill in the reflectance, and the ratio at each cell's first green."""
-        across, whole_cell = cells.shape[1], f"V{CELL**2 * cells.itemsize}"
-        down = CHUNK // across  # rows of cells in a chunk
-        with self._divide(tile.pixels.dtype, treatment.smooth is not None).borrowed() as divide:
+        width, banded = tile.pixels.shape[1], treatment.smooth is not None
+        zeros = () if banded else _zeros_of(treatment.tone)
+        graph = self._divide(tile.pixels.dtype, canvas_side(width), banded, zeros)
+        with graph.borrowed() as divide:
             buffers = divide.buffers
             given = treatment.tone._asdict() | {"grid": treatment.grid, "smooth": treatment.smooth}
             for name in given.keys() & buffers.keys():
                 buffers[name][...] = given[name]
             buffers["planes"][...] = buffers["rows"][...] = buffers["columns"][...] = 0
-
-            def as_rows(values: np.ndarray) -> np.ndarray:
-                return values[: down * across].reshape(down, across, -1)
-
-            as_rows(buffers["columns"])[...] = tile.columns.reshape(across, CELL)
-            rows, ratio = as_rows(buffers["rows"]), as_rows(buffers["ratio"][0, 1, 0, :: CELL**2])
-            found = [as_rows(it[0].view(whole_cell))[..., 0] for it in buffers["reflectance"][0]]
-            for top in range(0, len(cells), down):
-                band, count = slice(CELL * top, CELL * (top + down)), min(down, len(cells) - top)
-                planes = cv2.split(tile.pixels[band])
-                for buffer, plane in zip(buffers["planes"][0, :, 0], planes, strict=True):
-                    cell_by_cell(plane, buffer[: plane.size])
-                rows[:count] = tile.rows[band].reshape(count, 1, CELL).repeat(across, 1)
+            buffers["columns"][:width] = tile.columns
+            for top in range(0, len(tile.rows), CHUNK_ROWS):
+                rows = tile.rows[top : top + CHUNK_ROWS]
+                used = np.s_[0, :, : len(rows), :width]
+                buffers["rows"][: len(rows)] = rows
+                cv2.split(tile.pixels[top : top + CHUNK_ROWS], list(buffers["planes"][used]))
                 divide()
-                for colour, values in enumerate(found):
-                    cells[top : top + count].view(whole_cell)[:, :, colour, 0] = values[:count]
-                ratios[top : top + count] = ratio[:count, :, 0]
+                band = slice(top // CELL, (top + CHUNK_ROWS) // CELL)
+                into_cells(buffers["reflectance"][used], cells[band])
+                ratios[band] = buffers["ratio"][0, 0, : len(rows) // CELL, : width // CELL]

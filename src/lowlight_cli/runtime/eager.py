@@ -56,7 +56,7 @@ class Eager:
             _send(it, device) for it in (treatment.grid, tile.rows, tile.columns)
         )
         smooth = None if treatment.smooth is None else _send(treatment.smooth, device)
-        at = Positions(rows[:, None], columns)
+        at = Positions(rows, columns)
         reflectance, ratio = forward.divide_tile(picture, tone, grid, at, smooth)
         pictures = {"restored": reflectance}
         if (restorer := self._restorer_on(device)) is not None:

@@ -13,44 +13,28 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from lowlight_cli.model import forward
+from lowlight_cli.model.cells import first_green
 from lowlight_cli.model.geometry import CELL, NOISE_SUBBANDS, SMOOTH_SIDE, THUMBNAIL
 from lowlight_cli.model.network import Model, Restorer
 from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
-from lowlight_cli.runtime.compiled import CHUNK
 from lowlight_cli.runtime.graph import GRAPHS
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.modules import shapes_of
 
 
-class _CellPositions(Positions):
-    """`rows` and `columns` hold each cell's four. The pixels are one row, cell after cell.
-
-    Matrix products put each value in its places, since OpenVINO is slow to broadcast and to stack.
-    """
-
-    def points(self, shift: Tensor | None) -> Tensor:
-        pixel, is_row = torch.arange(2 * CELL**2) // 2, torch.arange(2 * CELL**2) % 2
-        line = torch.where(is_row > 0, CELL + pixel // CELL, pixel % CELL)
-        lines = 2 * torch.cat([self.columns, self.rows], 1) - 1
-        points = lines @ (torch.arange(2 * CELL)[:, None] == line).float()
-        if shift is not None:
-            places = 2.0 * is_row * (torch.arange(CELL**2)[:, None] == pixel)
-            points = points + shift.view(-1, CELL**2) @ places
-        return points.view(1, 1, -1, 2)
-
-
 def _divide(
     planes: Tensor, white: Tensor, grid: Tensor, rows: Tensor, columns: Tensor, *fields: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The reflectance of a row of cells, and its ratio to the planes.
+    """The reflectance of some rows, and each cell's ratio to the planes.
 
     `fields` are a tone's, then perhaps the map of smooth areas.
     """
     count = len(Tone._fields)
     tone, smooth = Tone(*fields[:count]), fields[count] if len(fields) > count else None
-    at = _CellPositions(rows, columns)
-    return forward.divide_tile(planes * (1 / white), tone, grid, at, smooth)
+    at = Positions(rows, columns)
+    reflectance, ratio = forward.divide_tile(planes * (1 / white), tone, grid, at, smooth)
+    return reflectance, first_green(ratio)
 
 
 def _restore(
@@ -129,12 +113,12 @@ def main() -> None:
     inputs = {"thumbnail": thumbnail, "data_scale": torch.tensor(1.0)}
     _export("expose", _Stage(forward.expose, model.illumination), inputs, list(tone), {})
     _export("regions", _Stage(forward.regions), inputs, ["grid"], {})
-    inputs = {"planes": torch.rand(1, 3, 1, CHUNK * CELL**2), "white": scalars["white"]}
-    inputs |= {"grid": grid, "rows": torch.rand(CHUNK, CELL)}
-    inputs |= {"columns": torch.rand(CHUNK, CELL), **tone}
-    _export("divide", _Stage(_divide), inputs, ["reflectance", "ratio"], {})
+    inputs = {"planes": torch.rand(1, 3, 64, 192), "white": scalars["white"]}
+    inputs |= {"grid": grid, "rows": torch.rand(64), "columns": torch.rand(192), **tone}
+    free = {"planes": [2, 3], "rows": [0], "columns": [0]}
+    _export("divide", _Stage(_divide), inputs, ["reflectance", "ratio"], free)
     inputs["smooth"] = torch.rand(1, 5, SMOOTH_SIDE, SMOOTH_SIDE)
-    _export("deband", _Stage(_divide), inputs, ["reflectance", "ratio"], {})
+    _export("deband", _Stage(_divide), inputs, ["reflectance", "ratio"], free)
     inputs = {"cells": torch.rand(1, 24, 40, 3 * CELL**2), "ratios": torch.rand(1, 1, 24, 40)}
     inputs["noise"] = torch.rand(1, NOISE_SUBBANDS)
     free = {"cells": [1, 2], "ratios": [2, 3]}

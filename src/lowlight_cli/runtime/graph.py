@@ -12,17 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lowlight_cli.runtime import graph_cache
+from lowlight_cli.runtime import graph_cache, rewrites
+from lowlight_cli.runtime.openvino_import import ov
 from lowlight_cli.store.container import checksum
-
-# On import, OpenVINO's model converter sends usage data to Intel. It is not needed: keep it out.
-_CONVERTER = "openvino.tools.ovc"
-sys.modules.setdefault(_CONVERTER, None)  # type: ignore[arg-type]
-import openvino as ov  # noqa: E402
-import openvino.opset13 as operations  # noqa: E402
-
-if sys.modules[_CONVERTER] is None:
-    del sys.modules[_CONVERTER]
 
 GRAPHS = Path(__file__).with_name("graphs")
 
@@ -137,9 +129,11 @@ class Graph:
         model = _core.read_model(source)
         for parameter in model.get_parameters():
             if (value := self.constants.get(parameter.friendly_name)) is not None:
-                parameter.output(0).replace(operations.constant(value).output(0))
+                rewrites.fill_in(parameter.output(0), value)
                 model.remove_parameter(parameter)
         model.reshape(self.shapes)
+        if self.fused:
+            rewrites.keep_planes_apart(model)
         steps = ov.preprocess.PrePostProcessor(model)
         # Taken now: compiling renames a port whose neighbouring operation it drops.
         inputs = [port.any_name for port in model.inputs]

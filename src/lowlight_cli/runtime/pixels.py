@@ -43,11 +43,11 @@ def averaged(pixels: np.ndarray, side: int) -> np.ndarray:
     return as_planes(small / white_level(pixels.dtype))
 
 
-def cell_by_cell(plane: np.ndarray, out: np.ndarray) -> None:
-    """Write the values of one cell after those of another. A cell's rows move as 32-bit words."""
-    words = plane.view(np.int32).reshape(len(plane), -1, plane.itemsize)
-    cells = out.view(np.int32).reshape(len(plane) // CELL, words.shape[1], -1)
-    cv2.merge([words[row::CELL] for row in range(CELL)], cells)
+def into_cells(planes: np.ndarray, cells: np.ndarray) -> None:
+    """Write 3, H, W planes into an array of the shape H / 4, W / 4, 3, 16: see `model.cells`."""
+    cell_row = f"V{CELL * planes.itemsize}"  # moved as one value
+    rows = planes.view(cell_row).reshape(3, len(cells), CELL, -1)
+    cells.view(cell_row)[...] = rows.transpose(1, 3, 0, 2)
 
 
 def from_cells(cells: np.ndarray) -> np.ndarray:
