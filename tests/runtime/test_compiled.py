@@ -97,7 +97,7 @@ def test_cached_graphs_give_the_same_picture_and_a_damaged_one_is_made_again(
 ):
     first = Enhancer(device="cpu", denoise=0)(NIGHT)
     blobs = sorted((private_cache / "graphs").glob("*.blob"))
-    assert len(blobs) == 4
+    assert len(blobs) == 5
     blobs[0].write_bytes(blobs[0].read_bytes()[:-100] + bytes(100))
     assert np.array_equal(Enhancer(device="cpu", denoise=0)(NIGHT), first)
     assert not np.array_equal(Enhancer("lol", device="cpu", denoise=0)(NIGHT), first)

@@ -5,6 +5,7 @@ encoder's features into a `Tone`.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from math import log
 from typing import NamedTuple
@@ -111,10 +112,11 @@ class Decoder(nn.Module):
         sparing, edge_aware, unveiling, by_key = _as_shares(shares).split(1, 1)
 
         local = self.blocks[0](features.maps[-1]) + self.steer(context)[:, :, None, None]
-        for block, skip in zip(self.blocks[1:], reversed(features.maps[:-1]), strict=True):
+        steps = [*self.blocks[1:-1], partial(_pooled_output, self.blocks[-1])]
+        for block, skip in zip(steps, reversed(features.maps[:-1]), strict=True):
             local = F.interpolate(F.leaky_relu(local, 0.1), scale_factor=2)
             local = block(torch.cat([local, skip], 1))
-        local = 0.2 * F.avg_pool2d(local, 2)  # N, 1, 16, 16
+        local = 0.2 * local  # N, 1, 16, 16
         # Where something is lit, the gain is even and the light's colour is real: neither is bent.
         lit = ramp(sparing, *LIT_SPARINGS)
         unlit = 1 - lit
@@ -142,6 +144,13 @@ class Decoder(nn.Module):
             sparing=sparing,
             edge_aware=edge_aware,
         )
+
+
+def _pooled_output(block: nn.Module, features: Tensor) -> Tensor:
+    """A 3 x 3 convolution and a 2 x 2 mean as one 4 x 4 convolution, which is half the work."""
+    assert isinstance(block, nn.Conv2d)
+    kernel = F.avg_pool2d(F.pad(block.weight, (1, 1, 1, 1)), 2, stride=1)
+    return F.conv2d(features, kernel, block.bias, stride=2, padding=1)
 
 
 def _as_shares(outputs: Tensor) -> Tensor:

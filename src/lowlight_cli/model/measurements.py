@@ -41,6 +41,16 @@ class Measurements(NamedTuple):
     levels: Levels
 
 
+class Pooled(NamedTuple):
+    """A thumbnail at half its size, without its black level and its lamps."""
+
+    small: Tensor  # N, 3, 64, 64
+    brightness: Tensor  # N, 1, 64, 64
+    peaks: Tensor  # N, 1, 64, 64
+    scene_black: Tensor  # N, 3, 1, 1
+    colourful: Tensor  # as in `Levels`
+
+
 def frame_mean(picture: Tensor) -> Tensor:
     return picture.mean((2, 3), keepdim=True)
 
@@ -49,8 +59,7 @@ def _log(level: Tensor) -> Tensor:
     return torch.log(level.clamp(min=0) + 0.004) / 2 + 1
 
 
-def _quantiles(plane: Tensor) -> Tensor:
-    ordered = in_order(plane)
+def _quantiles(ordered: Tensor) -> Tensor:
     last = ordered.shape[1] - 1
     return torch.stack([ordered[:, round(share * last)] for share in QUANTILES], 1)
 
@@ -97,6 +106,11 @@ def measure(
     thumbnail: Tensor, camera_black: Tensor | None = None, ignores_lamps: Tensor | float = 1
 ) -> Measurements:
     """`camera_black` (N or 1, 3, 1, 1) is the scene's black level, taken off first."""
+    pooled = pool(thumbnail, camera_black, ignores_lamps)
+    return measure_pooled(pooled, in_order(pooled.brightness), in_order(pooled.peaks))
+
+
+def pool(thumbnail: Tensor, camera_black: Tensor | None, ignores_lamps: Tensor | float) -> Pooled:
     chroma = brightest(thumbnail) + brightest(-thumbnail)
     colourful = ramp(frame_mean((chroma > 0.05 / 255).to(chroma.dtype)), *COLOURED_SHARES)
     black = torch.zeros_like(thumbnail[:, :, :1, :1])
@@ -104,10 +118,14 @@ def measure(
         black = black + torch.lerp(luma(camera_black), camera_black, colourful)
         thumbnail = (thumbnail - black).clamp(min=0)
     thumbnail = thumbnail + ignores_lamps * (without_lamps(thumbnail) - thumbnail)
-
     small, peaks = F.avg_pool2d(thumbnail, 2), F.max_pool2d(brightest(thumbnail), 2)
-    brightness = luma(small)  # N, 1, 64, 64
-    levels, peak_levels = _quantiles(brightness), _quantiles(peaks)
+    return Pooled(small, luma(small), peaks, black, colourful)
+
+
+def measure_pooled(pooled: Pooled, sorted_brightness: Tensor, sorted_peaks: Tensor) -> Measurements:
+    """Sorting is left to the caller, since OpenVINO takes thirty times as long as NumPy."""
+    small, brightness, peaks, black, colourful = pooled
+    levels, peak_levels = _quantiles(sorted_brightness), _quantiles(sorted_peaks)
     darkest = _darkest(small[:, :, 4:-4, 4:-4])  # a camera's black banner is not its black level
     floor, mean = darkest.clamp(max=MAX_BLACK), frame_mean(brightness)
     above, mean_above = ((level - luma(floor)).clamp(min=0) for level in (brightness, mean))

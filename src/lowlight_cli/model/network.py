@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from lowlight_cli.model.denoiser import Denoiser, DenoiserConfig
 from lowlight_cli.model.fide import Fide, FideConfig
 from lowlight_cli.model.illumination import Decoder, Encoder, Features, IlluminationConfig
-from lowlight_cli.model.measurements import Measurements, measure
+from lowlight_cli.model.measurements import Measurements, Pooled, measure, measure_pooled, pool
+from lowlight_cli.model.pictures import in_order
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.settings import Mode
 
@@ -40,13 +41,21 @@ class Illumination(nn.Module):
         return cast(Features, self.encoder(measure(thumbnails, camera_black, self.ignores_lamps)))
 
     def forward(self, thumbnail: Tensor, scale: Tensor) -> Tone[Tensor]:
-        """One photo's tone, averaged over its four turns.
+        """One photo's tone, from a thumbnail without its border."""
+        pooled = self.pool(thumbnail, scale)
+        return self.tone_of(pooled, in_order(pooled.brightness), in_order(pooled.peaks), scale)
+
+    def pool(self, thumbnail: Tensor, scale: Tensor) -> Pooled:
+        return pool(thumbnail * scale, self.camera_black * scale, self.ignores_lamps)
+
+    def tone_of(
+        self, pooled: Pooled, sorted_brightness: Tensor, sorted_peaks: Tensor, scale: Tensor
+    ) -> Tone[Tensor]:
+        """Averaged over the photo's four turns.
 
         That steadies the exposure, and makes it the same on whichever side a photo is stored.
         """
-        planes, *statistics, levels = measure(
-            thumbnail * scale, self.camera_black * scale, self.ignores_lamps
-        )
+        planes, *statistics, levels = measure_pooled(pooled, sorted_brightness, sorted_peaks)
         turns = torch.cat(_turns(planes))
         whole, inner = (each.expand(4, -1) for each in statistics)
         tones: Tone[Tensor] = self.head(self.encoder(Measurements(turns, whole, inner, levels)))

@@ -39,7 +39,7 @@ def is_grey(picture: Tensor) -> Tensor:
 def in_order(plane: Tensor) -> Tensor:
     """Each picture's values, from the lowest: N, H * W. No gradient passes."""
     values = plane.detach().flatten(1)
-    if values.is_cuda or torch.compiler.is_exporting():
+    if values.is_cuda:
         return values.sort().values
     return torch.from_numpy(np.sort(values.numpy()))  # many times quicker than torch's
 

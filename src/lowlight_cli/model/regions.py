@@ -29,7 +29,7 @@ def depth_of(picture: Tensor) -> Tensor:
 def bilateral_grid(frame: Tensor) -> Tensor:
     """For each bin and cell, how much deeper the region is than the bin: N, BINS, GRID, GRID."""
     bins = DARKEST + BIN * torch.arange(BINS, device=frame.device, dtype=frame.dtype)
-    offsets = depth_of(frame).flatten(2) - bins[:, None]  # flat, or OpenVINO would reorder it
+    offsets = depth_of(frame).flatten(2)[:, None] - bins[:, None]  # so OpenVINO keeps the order
     weights = gaussian(offsets * (1 / (RANGE_BLUR * BIN)))
     # Averaging into cells and blurring them are one matrix product for each side.
     height, width = frame.shape[2:]

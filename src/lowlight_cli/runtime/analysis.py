@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowlight_cli.model.geometry import THUMBNAIL
-from lowlight_cli.model.tone import TO_YCC, Tone
+from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.banding import smooth_areas, with_grey_black
 from lowlight_cli.runtime.engine import Engine
 from lowlight_cli.runtime.flat_field import flattened, with_flat_field
@@ -20,7 +20,7 @@ from lowlight_cli.runtime.inspection import (
     wraps_around,
 )
 from lowlight_cli.runtime.noise import noise_of, noisiness, sample_blocks, subband_deviations
-from lowlight_cli.runtime.pixels import averaged, ramp
+from lowlight_cli.runtime.pixels import as_ycc, averaged, ramp
 from lowlight_cli.runtime.tiles import Window
 from lowlight_cli.runtime.treatment import Treatment, mix_tones, neutral_tone
 from lowlight_cli.settings import Settings
@@ -87,7 +87,7 @@ def _smooth_map(
 ) -> np.ndarray | None:
     """What rounding to 8 bits would show at this gain: see `runtime.banding`."""
     smooth = with_grey_black(
-        smooth_areas(pixels) if noise < DITHERS else None, thumbnail, tone.black
+        smooth_areas(pixels, thumbnail) if noise < DITHERS else None, thumbnail, tone.black
     )
     if smooth is not None:
         smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)
@@ -133,7 +133,7 @@ def _light(
     if settings.keep_exposure:
         return neutral_tone(), 0
     thumbnail = photo.thumbnail
-    if np.array_equal(thumbnail[:, 0], thumbnail[:, 1]):  # grey stays grey
+    if np.abs(thumbnail[:, 0] - thumbnail[:, 1]).max() < 1e-6:  # grey stays grey
         camera = replace(camera, cast=NO_FAULTS.cast)
     tone = engine.expose(flattened(thumbnail, camera), photo.scale)
     if photo.window:
@@ -149,7 +149,7 @@ def _has_shadows_to_lift(thumbnail: np.ndarray, tone: Tone[np.ndarray]) -> float
 
     What is pure black, such as a backdrop, holds nothing to lift.
     """
-    luma = 255 * np.tensordot(TO_YCC[0], thumbnail[0], 1)
+    luma = 255 * as_ycc(thumbnail)[0]
     backlit = ramp(float(np.mean((luma > 1) & (luma < 40))), *BACKLIT_SHARES)
     return max(backlit, ramp(luma.mean(), *BRIGHT_LEVELS), ramp(tone.sparing.item(), 0.4, 0.2))
 

@@ -27,6 +27,7 @@ from lowlight_cli.settings import Mode
 from lowlight_cli.store.container import Arrays, require_shapes, under
 from lowlight_cli.store.weights import ILLUMINATION, StoredWeights
 
+SORTED = "brightness", "peaks"  # by NumPy, between the two graphs that expose a photo
 CHUNK_ROWS = 64  # divided at a time, so that they stay in the cache
 # A tone's fields that are 0 in a photo with nothing lit. Without both, a graph takes half the time.
 UNLIT = "sparing", "edge_aware"
@@ -84,7 +85,9 @@ class Compiled:
             shapes = {"cells": [1, height, width, 3 * CELL**2], "ratios": [1, 1, height, width]}
             return Graph(mode or "plain", constants, shapes, {"levels": dtype})
 
-        self._expose = Graph("expose", under(ILLUMINATION, weights.arrays), fused=False)
+        illumination = under(ILLUMINATION, weights.arrays)
+        self._pool = Graph("pool", illumination, fused=False)
+        self._expose = Graph("expose", illumination, fused=False)
         self._divide = cache(divide)
         cells_kept = PIXELS_KEPT[mode] // CELL**2
         kept: LRUCache = LRUCache(cells_kept, lambda graph: prod(graph.shapes["ratios"]))
@@ -93,14 +96,16 @@ class Compiled:
 
     def prepare_to_expose(self, pool: Executor) -> None:
         self._expose.prepare(pool)
+        self._pool.prepare(pool)
 
     def prepare_to_render(self, pool: Executor, shape: tuple[int, int], dtype: np.dtype) -> None:
-        self._divide(dtype, canvas_side(shape[1]), False, UNLIT).prepare(pool)
         self._restore(dtype, *(canvas_side(size) // CELL for size in shape)).prepare(pool)
 
     def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
-        with self._expose.borrowed() as expose:
-            found = expose(thumbnail=thumbnail, data_scale=scale)
+        with self._pool.borrowed() as pool, self._expose.borrowed() as expose:
+            pooled = pool(thumbnail=thumbnail, data_scale=scale)
+            given = {name: pooled[name] for name in pooled.keys() & expose.buffers.keys()}
+            found = expose(**given, **{f"sorted_{it}": np.sort(pooled[it], None) for it in SORTED})
             return Tone(*(found[name].copy() for name in Tone._fields))
 
     def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:

@@ -16,7 +16,7 @@ from lowlight_cli.model.geometry import HALO
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.compiled import Compiled, covers
 from lowlight_cli.runtime.graph import Graph
-from lowlight_cli.runtime.pixels import in_range
+from lowlight_cli.runtime.pixels import in_range, keep_freed_memory
 from lowlight_cli.runtime.placement import Placement
 from lowlight_cli.runtime.stripes import row_offsets, without_offsets
 from lowlight_cli.runtime.tiles import RESULT, Tile, Tiling
@@ -38,6 +38,7 @@ class Engine:
     def __init__(
         self, weights: StoredWeights, mode: Mode | None, device: str, tell: Callable[[str], None]
     ) -> None:
+        keep_freed_memory()
         self._weights, self._mode = weights, mode
         self._halo = HALO[mode] if mode else 0
         self.cores = shared_cores()

@@ -15,12 +15,21 @@ from torch.export import Dim
 from lowlight_cli.model import forward
 from lowlight_cli.model.cells import first_green
 from lowlight_cli.model.geometry import CELL, NOISE_SUBBANDS, SMOOTH_SIDE, THUMBNAIL
-from lowlight_cli.model.network import Model, Restorer
+from lowlight_cli.model.measurements import Pooled
+from lowlight_cli.model.network import Illumination, Model, Restorer
+from lowlight_cli.model.pictures import in_order
 from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
+from lowlight_cli.runtime.compiled import SORTED
 from lowlight_cli.runtime.graph import GRAPHS
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.modules import shapes_of
+
+
+def _expose(illumination: Illumination, *tensors: Tensor) -> Tone[Tensor]:
+    """`forward.expose`, from where it has pooled and sorted."""
+    count = len(Pooled._fields)
+    return illumination.tone_of(Pooled(*tensors[:count]), *tensors[count:])
 
 
 def _divide(
@@ -107,12 +116,16 @@ def main() -> None:
     thumbnail = torch.rand(1, 3, THUMBNAIL, THUMBNAIL)
     with torch.no_grad():
         found = forward.expose(model.illumination, thumbnail, torch.tensor(1.0))
+        pooled = model.illumination.pool(thumbnail, torch.tensor(1.0))
         grid = forward.regions(thumbnail, torch.tensor(1.0))
     tone, scalars = found._asdict(), {"amount": torch.tensor(0.5), "white": torch.tensor(255.0)}
 
     inputs = {"thumbnail": thumbnail, "data_scale": torch.tensor(1.0)}
-    _export("expose", _Stage(forward.expose, model.illumination), inputs, list(tone), {})
     _export("regions", _Stage(forward.regions), inputs, ["grid"], {})
+    _export("pool", _Stage(Illumination.pool, model.illumination), inputs, list(Pooled._fields), {})
+    ordered = {f"sorted_{name}": in_order(getattr(pooled, name)) for name in SORTED}
+    inputs = pooled._asdict() | ordered | {"data_scale": torch.tensor(1.0)}
+    _export("expose", _Stage(_expose, model.illumination), inputs, list(tone), {})
     inputs = {"planes": torch.rand(1, 3, 64, 192), "white": scalars["white"]}
     inputs |= {"grid": grid, "rows": torch.rand(64), "columns": torch.rand(192), **tone}
     free = {"planes": [2, 3], "rows": [0], "columns": [0]}

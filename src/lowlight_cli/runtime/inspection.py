@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from lowlight_cli.model.geometry import THUMBNAIL
-from lowlight_cli.runtime.pixels import in_range, ramp, sampled, white_level
+from lowlight_cli.runtime.pixels import as_planes, in_range, ramp, sampled, white_level
 from lowlight_cli.runtime.tiles import Window
 
 LINES = 96  # rows or columns that stand for the picture
@@ -43,7 +43,7 @@ def data_scale(pixels: np.ndarray, thumbnail: np.ndarray) -> float:
     mean = float(thumbnail.mean())
     if not 0 < mean < USUAL_MEAN or has_8_bit_steps(pixels):
         return 1
-    rows, values = _some_rows(pixels), sampled(pixels, THUMBNAIL) / white_level(pixels.dtype)
+    rows, values = _some_rows(pixels), as_planes(sampled(pixels, THUMBNAIL))
     to_white = 1 / max(float(np.quantile(values, 1 - CLIPPED_SHARE)), mean)
     scale = max(1, min(USUAL_MEAN / mean, 1 / (255 * _step(rows)), to_white))
     structure = cv2.resize(thumbnail[0, 1], (16, 16), interpolation=cv2.INTER_AREA).std()
@@ -61,15 +61,15 @@ def is_graphic(pixels: np.ndarray) -> bool:
     changes = np.count_nonzero(steps > 0)
     if not changes or changes > (1 - FLAT_SHARE) * steps.size:
         return False
+    # Text has a hard edge every few pixels. A lamp on a flat wall has two in a row.
+    hard = np.count_nonzero(steps > HARD_EDGE)
+    if hard < max(HARD_SHARE * changes, 3 * len(green)):
+        return False
     values, counts = np.unique(green, return_counts=True)
     is_flat = np.sort(counts)[-4:].sum() >= FLAT_SHARE * green.size
     # A night photo can be flat black with hard lamps, but much of the rest is then nearly black.
     nearly_black = counts[(values > 0) & (values < NEARLY_BLACK)].sum()
-    if nearly_black > NEARLY_BLACK_SHARE * counts[values > 0].sum():
-        return False
-    # Text has a hard edge every few pixels. A lamp on a flat wall has two in a row.
-    hard = np.count_nonzero(steps > HARD_EDGE)
-    return bool(is_flat and hard >= HARD_SHARE * changes and hard >= 3 * len(green))
+    return bool(is_flat and nearly_black <= NEARLY_BLACK_SHARE * counts[values > 0].sum())
 
 
 def wraps_around(pixels: np.ndarray) -> bool:
