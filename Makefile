@@ -1,14 +1,14 @@
-PYTHON ?= python3
+DEV_PYTHON := python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo graphs pins test lint wheel oldest
+.PHONY: demo graphs pins test lint wheel
 
 demo: .venv/installed
 	$(BIN)/lowlight enhance examples/simulated-dark.jpg --compare --overwrite
 	@echo "Open examples/enhanced/simulated-dark.compare.jpg"
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -26,21 +26,17 @@ wheel: .venv/installed-dev
 	rm -rf dist build/lib
 	$(BIN)/python -m build --wheel
 
-# The tests, with each dependency at its lower bound.
-oldest:
-	$(PYTHON) -m venv --clear build/oldest
-	grep -oE '[a-z-]+>=[0-9.]+' pyproject.toml | sed '/setuptools/d; s/>=/==/' > build/oldest.txt
-	build/oldest/bin/pip install --constraint build/oldest.txt --editable '.[all,cluster]' \
-		hypothesis onnxscript pytest scikit-image
-	build/oldest/bin/pytest
-
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	python3 -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[all]'
+# Ray and scikit-image, which the tests need, have no build for a later Python yet.
+$(BIN)/$(DEV_PYTHON):
+	$(DEV_PYTHON) -m venv --clear .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[all]'
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+.venv/installed-dev: pyproject.toml | $(BIN)/$(DEV_PYTHON)
+	$(BIN)/pip install --no-compile --editable '.[dev]'
 	touch $@ .venv/installed

@@ -16,10 +16,23 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
+def private_cache(tmp_path_factory, monkeypatch, compiled_graphs):
     cache = tmp_path_factory.mktemp("cache")
+    (cache / "graphs").symlink_to(compiled_graphs)
     monkeypatch.setenv("LOWLIGHT_CACHE_DIR", str(cache))
     return cache
+
+
+@pytest.fixture(scope="session")
+def compiled_graphs(tmp_path_factory):
+    """Tests share them, since compiling would be most of their time."""
+    return tmp_path_factory.mktemp("graphs")
+
+
+@pytest.fixture
+def empty_cache(private_cache):
+    (private_cache / "graphs").unlink()
+    return private_cache
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,8 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
 
 from loky import cpu_count
-
-Item = TypeVar("Item")
 
 
 def usable_cores() -> int:
@@ -30,7 +27,9 @@ class Cores:
         self.count, self.idle = count, threading.Semaphore(count)
         self._helpers = ThreadPoolExecutor(count, "lowlight-helper")
 
-    def spread(self, work: Callable[[Item], object], items: Iterable[Item], most: int) -> None:
+    def spread[Item](
+        self, work: Callable[[Item], object], items: Iterable[Item], most: int
+    ) -> None:
         """Work through the items in this thread, and in up to `most` in all as cores are idle."""
         waiting, lock, stopped = iter(items), threading.Lock(), threading.Event()
         helping: list[Future[None]] = []

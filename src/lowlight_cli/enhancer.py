@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from PIL import Image
@@ -38,8 +38,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from lowlight_cli.video.frames import FrameEnhancer
-
-Picture = TypeVar("Picture", Image.Image, np.ndarray, "Tensor")
 
 
 class Enhancer:
@@ -104,7 +102,7 @@ class Enhancer:
             self._engines.setdefault(process, self._start_engine())
         return self._engines[process]
 
-    def on_device(self, device: str) -> "Enhancer":
+    def on_device(self, device: str) -> Enhancer:
         """A copy for another device, which is not looked for until the copy is used."""
         check_device_name(device)
         other = copy.copy(self)
@@ -114,7 +112,7 @@ class Enhancer:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_engines": {}}
 
-    def __call__(self, photo: Picture) -> Picture:
+    def __call__[Picture: (Image.Image, np.ndarray, Tensor)](self, photo: Picture) -> Picture:
         """An enhanced copy of a Pillow image, an array or a tensor: uint8, uint16, or float to 1.
 
         Arrays have their channels last and tensors first. Both may be grey, or hold a batch.
@@ -199,7 +197,7 @@ class Enhancer:
             raise UsageError(f"rate must be more than 0, not {rate}")
         return enhanced_arrays(map(working_copy, frames), rate, self.frame_enhancer())
 
-    def frame_enhancer(self) -> "FrameEnhancer":
+    def frame_enhancer(self) -> FrameEnhancer:
         from lowlight_cli.video.frames import FrameEnhancer
 
         return FrameEnhancer(self._analyse, self._engine)

@@ -73,11 +73,11 @@ def server(tree, monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
-def assert_refused(private_cache):
+def assert_refused(empty_cache):
     def check(cause):
         with pytest.raises(DatasetError, match=rf"{cause}.*get it from https.*--root DIR"):
             open_dataset("LOL", split="test")
-        assert list(private_cache.rglob("*")) == [private_cache / "datasets"]
+        assert list(empty_cache.rglob("*")) == [empty_cache / "datasets"]
 
     return check
 
@@ -106,8 +106,8 @@ def test_a_broken_transfer_is_taken_up_again(server):
 
 
 @pytest.mark.parametrize("name", ["../../escaped.png", "a/../../b", "..\\b", "C:/b", "{}/b"])
-def test_an_archive_with_unsafe_paths_is_refused(server, assert_refused, private_cache, name):
-    server.body = zipped({**server.files, name.format(private_cache): b"x"})
+def test_an_archive_with_unsafe_paths_is_refused(server, assert_refused, empty_cache, name):
+    server.body = zipped({**server.files, name.format(empty_cache): b"x"})
     assert_refused("unsafe path")
 
 

@@ -85,6 +85,7 @@ class Kit:
             file := io.BytesIO(),
             np.rint(samples).astype(np.uint16),
             photometric="cfa" if samples.ndim == 2 else "linear_raw",
+            planarconfig=None if samples.ndim == 2 else "contig",
             extratags=[(tag, *rest) for tag, rest in standard.items()],
             metadata=None,
             **options,

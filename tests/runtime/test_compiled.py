@@ -93,10 +93,10 @@ def test_levels_are_rounded_once_and_do_not_wrap(white):
 
 
 def test_cached_graphs_give_the_same_picture_and_a_damaged_one_is_made_again(
-    private_cache, monkeypatch
+    empty_cache, monkeypatch
 ):
     first = Enhancer(device="cpu", denoise=0)(NIGHT)
-    blobs = sorted((private_cache / "graphs").glob("*.blob"))
+    blobs = sorted((empty_cache / "graphs").glob("*.blob"))
     assert len(blobs) == 5
     blobs[0].write_bytes(blobs[0].read_bytes()[:-100] + bytes(100))
     assert np.array_equal(Enhancer(device="cpu", denoise=0)(NIGHT), first)

@@ -68,11 +68,11 @@ def test_in_best_a_result_does_not_depend_on_the_photo_before():
     assert np.array_equal(best(photo), first)
 
 
-def test_many_sizes_share_a_few_graphs(private_cache):
+def test_many_sizes_share_a_few_graphs(empty_cache):
     enhancer = Enhancer(device="cpu")
     for step in range(40):
         enhancer(DARK[: 200 + 3 * step, : 380 - 4 * step])
-    assert len(list(private_cache.glob("graphs/*.blob"))) == 5  # one of them is the restorer
+    assert len(list(empty_cache.glob("graphs/*.blob"))) == 5  # one of them is the restorer
 
 
 @given(st.integers(0, 2**31), st.sampled_from([np.uint8, np.uint16]))

@@ -42,11 +42,8 @@ class Camcorder:
         Path(name).parent.mkdir(exist_ok=True)
         options = {"movflags": "faststart"} if name.endswith(".mp4") else {}
         with av.open(name, "w", container_options=options) as file:
-            quality = (
-                {"crf": "8", "x265-params": "log-level=none"}
-                if codec.startswith("lib")
-                else {"qmax": "2"}
-            )
+            quality = {"crf": "8"} if codec.startswith("lib") else {"qmax": "2"}
+            quality |= {"x265-params": "log-level=none"} if codec == "libx265" else {}
             video = file.add_stream(codec, 25, quality)
             coding |= {"height": len(frames[0]), "width": frames[0].shape[1], "pix_fmt": format}
             video.time_base = video.codec_context.time_base = Fraction(1, 1000 if times else 25)

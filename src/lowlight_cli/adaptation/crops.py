@@ -28,7 +28,7 @@ class AlignablePicture:
         # The root keeps lamps from deciding the alignment, and evens out exposures.
         self.small = np.sqrt(cv2.GaussianBlur(small / (small.mean() + 1e-6), (0, 0), 1.2))
 
-    def warp_to(self, other: "AlignablePicture") -> np.ndarray | None:
+    def warp_to(self, other: AlignablePicture) -> np.ndarray | None:
         """The homography from this frame's pixels to another's, if that shows the same view."""
         target = cv2.resize(other.small, self.small.shape[::-1], interpolation=cv2.INTER_AREA)
         if min(self.small.shape) < 32:

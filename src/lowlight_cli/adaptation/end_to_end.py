@@ -54,7 +54,7 @@ def _lifted(evidence: Evidence, adaptation: Adaptation, photo: int) -> Iterator[
     tone, grid = _tone(adaptation, frame), forward.regions(frame, torch.ones(()))
     along, gain = pixel_centres(CROP, dark), tone.gain
     positions = [
-        Positions(top.lerp(bottom, along)[:, None], left.lerp(right, along))
+        Positions(top.lerp(bottom, along), left.lerp(right, along))
         for top, left, bottom, right in evidence.paired_places[own, 1:]
     ]
     blocks = blocks_of(dark).flatten(0, 1).expand(len(dark), -1, -1, -1, -1)

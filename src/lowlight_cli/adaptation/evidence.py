@@ -48,7 +48,7 @@ class Evidence:
         }
 
     @classmethod
-    def from_stored(cls, stored: Arrays) -> "Evidence":
+    def from_stored(cls, stored: Arrays) -> Evidence:
         return cls(
             **{
                 name: torch.from_numpy(pictures).float() / WHITE

@@ -30,10 +30,10 @@ class Examples(NamedTuple):
     def size(self) -> int:
         return len(self.pixels.dark)
 
-    def part(self, index: Tensor | slice) -> "Examples":
+    def part(self, index: Tensor | slice) -> Examples:
         return map_tensors(lambda tensor: tensor[index], self)
 
-    def to(self, device: str) -> "Examples":
+    def to(self, device: str) -> Examples:
         return map_tensors(lambda tensor: tensor.to(device), self)
 
     def rendered(self, head: Decoder) -> Tensor:

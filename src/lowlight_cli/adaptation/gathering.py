@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -35,7 +34,6 @@ MOST_READERS = 4  # each holds a whole photo
 # Mean lumas. Pairs may be lighter, since a reference shows what even such a photo needs.
 DAYLIGHT, DAYLIGHT_IN_PAIRS, TOO_DARK_TO_LIKE = 90 / 255, 128 / 255, 55 / 255
 
-Item = TypeVar("Item")
 Advance = Callable[[float], None]
 """Told each further share of the work that is done."""
 
@@ -115,7 +113,7 @@ def _read_liked(path: Path) -> _Shot | None:
     return _Shot(Still(path), picture) if luma(picture).mean() >= TOO_DARK_TO_LIKE else None
 
 
-def _sample(
+def _sample[Item](
     items: Sequence[Item],
     read: Callable[[Item], _Shot | None],
     most: int,

@@ -24,9 +24,9 @@ HELD_OUT = 0.25  # of the crops: the last ones, of other photos or another part 
 FEWEST_CROPS, FEWEST_PATCHES = 12, 12
 VALIDATION = 48
 CHUNK = 64  # examples that are made at once
-# Of the examples beside real ones, so that detail which those lack is not forgotten.
-SYNTHETIC_SHARE = 0.6
-OWN_NOISE = 0.88  # of a frame's difference from the mean of a few others
+# For each real example, so that detail which those lack is not forgotten. A burst has one view.
+SYNTHETIC_BESIDE_PAIRS, SYNTHETIC_BESIDE_BURSTS = 0.6, 1.3
+OWN_NOISE = 0.78  # of a frame's difference from the mean of a few others
 ONE_STRENGTH = 2  # the ratio that most flat patches lie within
 UNEVEN = 1.25  # the strongest quarter of a patch over its weakest; beyond it, that is texture
 
@@ -143,7 +143,8 @@ def make_tuning_set(
             training, held_out = _split(crops)
             size = max(len(training), min(count, 3 * len(training)))
             real = examples.real(training, size, is_paired)
-            more = synthetic(flat, max(2, round(SYNTHETIC_SHARE * size)), drawn, photos)
+            share = SYNTHETIC_BESIDE_PAIRS if is_paired else SYNTHETIC_BESIDE_BURSTS
+            more = synthetic(flat, max(2, round(share * size)), drawn, photos)
             validation = examples.real(held_out, max(VALIDATION, len(held_out)), is_paired)
             return TuningSet(
                 joined([real, more]), validation, synthetic(flat, VALIDATION // 2, unseen), True

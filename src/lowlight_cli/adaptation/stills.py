@@ -18,7 +18,7 @@ class Still(NamedTuple):
     reference: Path | None = None
 
     @classmethod
-    def of_clip(cls, path: Path) -> list["Still"]:
+    def of_clip(cls, path: Path) -> list[Still]:
         return [cls(path, number / FRAMES_PER_CLIP) for number in range(FRAMES_PER_CLIP)]
 
     def read(self) -> tuple[np.ndarray, int]:

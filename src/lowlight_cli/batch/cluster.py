@@ -51,7 +51,7 @@ class ClusterBatch:
         self._folders: set[Path] = set()
         self._tell, self._cores = tell, 0
 
-    def run(self) -> Generator[Outcome, None, None]:
+    def run(self) -> Generator[Outcome]:
         """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
         with ExitStack() as session:
             self._start(session)

@@ -18,16 +18,16 @@ class LazyEnhancer:
         self._lock = threading.Lock()
         self._loading: Future[Enhancer] | None = None
 
-    def _load(self, device: str) -> "Enhancer":
+    def _load(self, device: str) -> Enhancer:
         from lowlight_cli.enhancer import Enhancer
 
         return Enhancer(**vars(self.settings), device=device)
 
-    def for_other_machines(self) -> "Enhancer":
+    def for_other_machines(self) -> Enhancer:
         """One to pickle. This machine need not have its device."""
         return self._load("cpu").on_device(self._device)
 
-    def start_loading(self) -> "Future[Enhancer]":
+    def start_loading(self) -> Future[Enhancer]:
         with self._lock:
             if self._loading is None:
                 loader = ThreadPoolExecutor(1, "lowlight-load")
@@ -35,7 +35,7 @@ class LazyEnhancer:
                 loader.shutdown(wait=False)
             return self._loading
 
-    def get(self) -> "Enhancer":
+    def get(self) -> Enhancer:
         return self.start_loading().result()
 
     def notices(self) -> list[str]:

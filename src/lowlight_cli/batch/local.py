@@ -34,7 +34,7 @@ class LocalBatch:
         )
         self._under_way: set[Future[Outcome]] = set()
 
-    def run(self) -> Generator[Outcome, None, None]:
+    def run(self) -> Generator[Outcome]:
         """Each job's outcome, in the plan's order. One file's failure does not stop the rest."""
         jobs, unreported = iter(self._plan), deque[Future[Outcome]]()
         files = min(shared_cores().count, MOST_FILES)

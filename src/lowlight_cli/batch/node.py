@@ -31,7 +31,7 @@ class DriverEnvironment(NamedTuple):
     token: Path  # a new file in an output folder, which no folder of the same name would have
 
     @classmethod
-    def of(cls, inputs: list[Path], token: Path) -> "DriverEnvironment":
+    def of(cls, inputs: list[Path], token: Path) -> DriverEnvironment:
         sizes = {path: path.stat().st_size for path in inputs if path.is_file()}
         return cls(__version__, Path.cwd(), sizes, token)
 

@@ -43,7 +43,7 @@ class Origins:
         model = self._model if sidecar is None else _digest_of(self._model, digest(sidecar))
         return Origin(source, options, model, in_version_1)
 
-    def settled(self) -> "Origins":
+    def settled(self) -> Origins:
         """With the weights and the scene read, for a machine that does not have those files."""
         _ = self._chosen, self._model, self._in_version_1  # each is cached
         return self

@@ -37,7 +37,7 @@ class Line(NamedTuple):
     left_alone: str | None = None  # why the source needed nothing
 
     @classmethod
-    def of(cls, name: str, content: str, origin: Origin, left_alone: str | None) -> "Line":
+    def of(cls, name: str, content: str, origin: Origin, left_alone: str | None) -> Line:
         return cls(name, content, origin.source, origin.options, origin.model, left_alone)
 
     def has_options_of(self, origin: Origin) -> bool:

@@ -36,15 +36,13 @@ def memory_needed(header: Header, options: Options) -> int:
     return frame * ((2 if header.format == "JPEG" else 4) + 4 * options.layers + 2 * options.review)
 
 
-def _layers(
-    enhancer: "Enhancer", view: np.ndarray, orientation: int
-) -> Iterator[tuple[str, bytes]]:
+def _layers(enhancer: Enhancer, view: np.ndarray, orientation: int) -> Iterator[tuple[str, bytes]]:
     for name, layer in enhancer.layers(view).items():
         yield name, encode(Photo(upright(layer, orientation), "array"), "PNG")
 
 
 def _copy_if_clearly_fine(
-    data: bytes, name: Path, enhancer: "Enhancer", options: Options, sidecar: bytes | None
+    data: bytes, name: Path, enhancer: Enhancer, options: Options, sidecar: bytes | None
 ) -> Rendered | None:
     """The result, if a JPEG that is decoded at half its size clearly needs nothing."""
     header = read_header(io.BytesIO(data), name)
@@ -64,7 +62,7 @@ def _copy_if_clearly_fine(
 def enhance_file(
     data: bytes,
     name: Path,
-    get_enhancer: Callable[[], "Enhancer"],
+    get_enhancer: Callable[[], Enhancer],
     options: Options,
     sidecar: bytes | None = None,
     check_at_half_size: bool = False,

@@ -43,7 +43,7 @@ class Worker:
 
     def __init__(
         self,
-        get_enhancer: Callable[[], "Enhancer"],
+        get_enhancer: Callable[[], Enhancer],
         origins: Origins,
         options: Options,
         outputs: Outputs,

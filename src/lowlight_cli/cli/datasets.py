@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lowlight_cli.datasets.layout import Split
 
 
-def open_datasets(names: list[str], split: "Split", root: Path | None) -> list["Dataset"]:
+def open_datasets(names: list[str], split: Split, root: Path | None) -> list[Dataset]:
     from lowlight_cli.datasets.known import known_set
 
     if root and all(not known_set(name) and Path(name).is_dir() for name in names):
@@ -20,7 +20,7 @@ def open_datasets(names: list[str], split: "Split", root: Path | None) -> list["
     return [_open(name, split, root) for name in names]
 
 
-def _open(name: str, split: "Split", root: Path | None) -> "Dataset":
+def _open(name: str, split: Split, root: Path | None) -> Dataset:
     from lowlight_cli.datasets import open_dataset
 
     with progress_bar() as bar:

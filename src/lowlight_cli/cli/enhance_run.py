@@ -48,7 +48,7 @@ def _codecs_muted() -> Iterator[None]:
 
 def _on_cluster(
     plan: Plan, enhancer: LazyEnhancer, options: Options, address: str, log: OutcomeLog
-) -> "ClusterBatch":
+) -> ClusterBatch:
     from lowlight_cli.batch.connection import prepare
 
     prepare(address)

@@ -141,7 +141,7 @@ def _label(mode: Mode, scene: str | None, noise_only: bool) -> str:
     return f"lowlight {mode}{with_scene}{', denoising alone' if noise_only else ''}"
 
 
-def _show_table(result: "Evaluation") -> None:
+def _show_table(result: Evaluation) -> None:
     dataset = result.dataset
     show(f"Data set  {dataset.name}")
     show(f"Root      {dataset.root}")
@@ -151,7 +151,7 @@ def _show_table(result: "Evaluation") -> None:
     for table in (result.table(), result.difference_table()):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for row in table:
-            show("  ".join(map(str.ljust, row, widths)).rstrip())
+            show("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
         show("")
     for line in (*result.conventions(), *result.notes):
         show(line)

@@ -27,7 +27,7 @@ class Scores:
     def estimate(self, key: str) -> Estimate:
         return estimate(image[key] for image in self.images)
 
-    def difference(self, first: "Scores", key: str) -> Estimate:
+    def difference(self, first: Scores, key: str) -> Estimate:
         """Paired: how hard each picture is cancels, so its interval is far narrower."""
         pairs = zip(self.images, first.images, strict=True)
         return estimate(

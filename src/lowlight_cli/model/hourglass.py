@@ -22,7 +22,7 @@ class Hints(NamedTuple):
     grain: Tensor  # N, 1, H, W, and no logarithm: from 0 to 1, how far to leave grain
 
     @classmethod
-    def of(cls, ratios: Tensor, noise: Tensor, grain: bool = False) -> "Hints":
+    def of(cls, ratios: Tensor, noise: Tensor, grain: bool = False) -> Hints:
         """From the ratio that the division gave each cell, and the noise measured before it."""
         log_gain = ratios.log()
         return cls(
@@ -31,7 +31,7 @@ class Hints(NamedTuple):
             float(grain) * log_gain.clamp(0, 1),
         )
 
-    def halved(self) -> "Hints":
+    def halved(self) -> Hints:
         return self._replace(gain=F.avg_pool2d(self.gain, 2))
 
 

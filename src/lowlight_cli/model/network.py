@@ -87,7 +87,7 @@ class Model(nn.Module):
         return {"illumination": asdict(self.illumination.config), "restorers": restorers}
 
     @classmethod
-    def from_architecture(cls, architecture: dict[str, Any]) -> "Model":
+    def from_architecture(cls, architecture: dict[str, Any]) -> Model:
         model = cls(**architecture["illumination"])
         for mode, settings in architecture["restorers"].items():
             model.add_restorer(Mode(mode), **settings)

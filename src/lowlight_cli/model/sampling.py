@@ -19,7 +19,7 @@ class Positions:
     columns: Tensor  # W
 
     @classmethod
-    def of_frame(cls, frame: Tensor) -> "Positions":
+    def of_frame(cls, frame: Tensor) -> Positions:
         return cls(*(pixel_centres(size, frame) for size in frame.shape[2:]))
 
     def sample(self, planes: Tensor) -> Tensor:

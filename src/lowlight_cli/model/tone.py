@@ -3,17 +3,17 @@
 Applying a tone is per-pixel work, so any tile of a photo gets the same result as the whole frame.
 """
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 CURVE_DEGREE = 5
 
 # JPEG's luma and chroma, which are what is rounded in a file.
 TO_YCC = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
 
-Array = TypeVar("Array")  # a tensor or a NumPy array
 
+class Tone[Array](NamedTuple):
+    """Of tensors, or of NumPy arrays."""
 
-class Tone(NamedTuple, Generic[Array]):
     gain: Array  # N, 1, GRID, GRID; 1 or more
     scale: Array  # N, 1, 1, 1; first of all, brings deep data that fills little of its range up
     black: Array  # N, 3, 1, 1

@@ -49,11 +49,11 @@ class Photo:
     compressed: bool = True
     chroma_step: tuple[int, int] = (1, 1)
     colour_chunks: list[tuple[bytes, bytes]] = field(default_factory=list)
-    other_views: list["Photo"] = field(default_factory=list)  # of a stereo or multi-angle JPEG
+    other_views: list[Photo] = field(default_factory=list)  # of a stereo or multi-angle JPEG
     dropped: set[str] = field(default_factory=set)  # what a file written from this will lack
 
     @classmethod
-    def from_channels(cls, channels: np.ndarray, format: str) -> "Photo":
+    def from_channels(cls, channels: np.ndarray, format: str) -> Photo:
         """From a grey, grey and alpha, RGB or RGBA array."""
         channels = channels.reshape(*channels.shape[:2], -1)
         has_alpha = channels.shape[2] in (2, 4)

@@ -117,7 +117,7 @@ class _Framed(NamedTuple):
     wraps_around: bool
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> "_Framed":
+    def of(cls, pixels: np.ndarray) -> _Framed:
         whole = averaged(pixels, THUMBNAIL)
         window = inside_border(pixels.shape, whole)
         inside = pixels[window] if window else pixels

@@ -58,7 +58,7 @@ class Engine:
             self._torch_thread.submit(lambda: self._eager).result()
 
     @cached_property
-    def _eager(self) -> "Eager":
+    def _eager(self) -> Eager:
         from lowlight_cli.runtime.eager import Eager
         from lowlight_cli.store.modules import build_model
 

@@ -34,12 +34,12 @@ def changed_copy(photo: np.ndarray, change: ChangeInPlace) -> np.ndarray:
     return result.astype(photo.dtype, copy=False)
 
 
-def is_tensor(photo: object) -> "TypeGuard[Tensor]":
+def is_tensor(photo: object) -> TypeGuard[Tensor]:
     """Whoever holds a tensor has imported torch."""
     return "torch" in sys.modules and isinstance(photo, sys.modules["torch"].Tensor)
 
 
-def changed_tensor(photo: "Tensor", changed: Callable[[np.ndarray], np.ndarray]) -> "Tensor":
+def changed_tensor(photo: Tensor, changed: Callable[[np.ndarray], np.ndarray]) -> Tensor:
     """Tensors have their channels first."""
     import torch
 

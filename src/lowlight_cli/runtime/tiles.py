@@ -29,7 +29,7 @@ class Tile:
     place: Window  # and where that goes in the frame
 
     @classmethod
-    def whole(cls, pixels: np.ndarray) -> "Tile":
+    def whole(cls, pixels: np.ndarray) -> Tile:
         rows, columns = ((np.arange(n, dtype=np.float32) + 0.5) / n for n in pixels.shape[:2])
         return cls(pixels, rows, columns, np.s_[:, :], np.s_[:, :])
 
@@ -66,7 +66,7 @@ class Tiling:
     columns: Spans
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], side: int, halo: int, halved: bool = False) -> "Tiling":
+    def of(cls, shape: tuple[int, ...], side: int, halo: int, halved: bool = False) -> Tiling:
         """Tiles of at most `side` with their halo. With `halved`, two where one would do."""
         sizes = shape[:2]
         spans = [_spans(size, side, halo) for size in sizes]

@@ -18,7 +18,7 @@ class Treatment:
     smooth: np.ndarray | None = None  # the areas to take bands off: see `runtime.banding`
     row_noise: float = 0  # its deviation in 8-bit levels: see `runtime.stripes`
 
-    def mix(self, other: "Treatment", share: float) -> "Treatment":
+    def mix(self, other: Treatment, share: float) -> Treatment:
         """The treatment `share` of the way to another, from 0 to 1."""
         if not 0 <= share <= 1:
             raise ValueError(f"share must be from 0 to 1, not {share}")

@@ -23,7 +23,7 @@ class Camera:
     clipped_noise: Tensor  # three spreads, as shares of the picture's typical light
 
     @classmethod
-    def draw(cls, random: BatchRandom) -> "Camera":
+    def draw(cls, random: BatchRandom) -> Camera:
         """Toe, shoulder and saturation span what fits the training pairs of LOL and SICE."""
         raised = random.chance(0.2) * (random.uniform(0, 1) ** 2 * 9 + random.normal(0.5, 3)).clamp(
             min=0
@@ -41,7 +41,7 @@ class Camera:
             clipped_noise=random.chance(0.35) * random.log_uniform(0.03, 0.5) * channel_gains,
         )
 
-    def repeated(self, times: int) -> "Camera":
+    def repeated(self, times: int) -> Camera:
         """Each camera takes `times` pictures in a row."""
         return Camera(*(value.repeat_interleave(times, 0) for value in vars(self).values()))
 

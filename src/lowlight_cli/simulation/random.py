@@ -19,7 +19,7 @@ class BatchRandom:
     device: torch.device
 
     @classmethod
-    def like(cls, pictures: Tensor) -> "BatchRandom":
+    def like(cls, pictures: Tensor) -> BatchRandom:
         return cls(len(pictures), pictures.device)
 
     def uniform(self, low: float, high: float, channels: int = 1) -> Tensor:

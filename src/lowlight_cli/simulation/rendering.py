@@ -39,7 +39,7 @@ class Lighting(NamedTuple):
     pools: Tensor  # from 0 in even light to 1 where the light lies in pools
 
     @classmethod
-    def of(cls, thumbnail: Tensor) -> "Lighting":
+    def of(cls, thumbnail: Tensor) -> Lighting:
         picture = without_lamps(thumbnail)[..., ::2, ::2]
         levels = (luma(picture) + brightest(picture)) / 2
         ordered = in_order(levels)[..., None, None]

@@ -17,7 +17,7 @@ class Taste:
     balance: Tensor
 
     @classmethod
-    def draw(cls, random: BatchRandom) -> "Taste":
+    def draw(cls, random: BatchRandom) -> Taste:
         logs = random.normal(0.3), random.normal(0.13), random.normal(0.15), random.normal(0.05, 3)
         return cls(*(value.exp() for value in logs))
 

@@ -43,7 +43,7 @@ class CameraProfile:
     cast: tuple[float, ...] = (0, 0, 0)  # the logarithms of red, green and blue, over neutral
 
     @classmethod
-    def from_json(cls, stated: dict[str, Any]) -> "CameraProfile":
+    def from_json(cls, stated: dict[str, Any]) -> CameraProfile:
         falloff, row_noise = (float(stated.get(key, 0)) for key in ("falloff", "row_noise"))
         red, green, blue = map(float, stated.get("cast", (0, 0, 0)))
         return cls(falloff, row_noise, (red, green, blue))
@@ -75,10 +75,10 @@ class Summary:
 @dataclass(frozen=True)
 class Scene:
     summary: Summary
-    head: dict[str, "ndarray"]
-    camera_black: "ndarray"
-    evidence: dict[str, "ndarray"]  # the pictures that it was fitted on; a built-in scene has none
-    restorers: dict[str, "ndarray"] = field(default_factory=dict)  # of the modes that gained
+    head: dict[str, ndarray]
+    camera_black: ndarray
+    evidence: dict[str, ndarray]  # the pictures that it was fitted on; a built-in scene has none
+    restorers: dict[str, ndarray] = field(default_factory=dict)  # of the modes that gained
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Shots:
     crops: Tensor  # m, channels, CROP, CROP; uint8
     locations: Tensor  # n
 
-    def to(self, device: str) -> "Shots":
+    def to(self, device: str) -> Shots:
         return Shots(self.views.to(device), self.crops.to(device), self.locations.to(device))
 
 
@@ -45,7 +45,7 @@ class Corpus:
     unpaired: Shots | None = None  # photos in any light, which the rule renders
     real_share: float = 0.4  # of the pictures or scenes drawn; the rest are simulated
 
-    def to(self, device: str) -> "Corpus":
+    def to(self, device: str) -> Corpus:
         paired = {name: shots.to(device) for name, shots in self.paired.items()}
         unpaired = self.unpaired and self.unpaired.to(device)
         return Corpus(paired, self.clean.to(device), unpaired, self.real_share)

@@ -29,7 +29,7 @@ class Limit:
     steps: float
     seconds: float
 
-    def share(self, fraction: float) -> "Limit":
+    def share(self, fraction: float) -> Limit:
         steps = self.steps * fraction
         return Limit(
             max(1, round(steps)) if math.isfinite(steps) else steps, self.seconds * fraction

@@ -1,16 +1,17 @@
-"""A phase of `learn`: what it trains, on which examples, and how it is scored."""
+"""A phase of `learn`: what it trains, on which examples, and how it is scored.
+
+A `Batch` is tensors, or nested tuples of them, along dimension 0.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 VALIDATION_BATCHES, VALIDATION_BATCH = 8, 16
-
-Batch = TypeVar("Batch")  # tensors, or nested tuples of them, along dimension 0
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Phase:
     shuffled: bool = True  # whether examples may change steps, or belong to the one drawn for
 
 
-def map_tensors(change: Callable[..., Tensor], *examples: Batch) -> Batch:
+def map_tensors[Batch](change: Callable[..., Tensor], *examples: Batch) -> Batch:
     """`change` of the tensors that stand at the same place in each of the examples."""
     first: Any = examples[0]
     if isinstance(first, Tensor):
@@ -41,11 +42,11 @@ def count_of(examples: Any) -> int:
     return len(examples) if isinstance(examples, Tensor) else count_of(examples[0])
 
 
-def joined(parts: Sequence[Batch]) -> Batch:
+def joined[Batch](parts: Sequence[Batch]) -> Batch:
     return map_tensors(lambda *tensors: torch.cat(tensors), *parts)
 
 
-def validator(
+def validator[Batch](
     make: Callable[[], dict[str, list[Batch]]], device: torch.device
 ) -> Callable[[Callable[[Batch], Tensor]], dict[str, float]]:
     """Gives the mean of a score on each source's batches, which no seed changes."""

@@ -34,10 +34,10 @@ class Soap:
     def __init__(self, parameters: list[nn.Parameter], weight_decay: float = WEIGHT_DECAY) -> None:
         self._weight_decay = weight_decay
         self.rate, self.count = (parameters[0].new_zeros(()) for _ in range(2))
-        by_shape = defaultdict(dict[int, Tensor])
+        by_shape: dict[torch.Size, dict[int, Tensor]] = defaultdict(dict)
         for index, parameter in enumerate(parameters):
-            values = parameter.detach().squeeze()
-            by_shape[values.shape][index] = values
+            if (values := parameter.detach().squeeze()).numel():
+                by_shape[values.shape][index] = values
         self._groups = [_Group(weights) for weights in by_shape.values()]
 
     def state(self) -> dict[str, Tensor]:

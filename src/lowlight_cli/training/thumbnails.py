@@ -70,7 +70,7 @@ class Pixels(NamedTuple):
     regions: Tensor
 
     @classmethod
-    def of(cls, dark: Tensor, wanted: Tensor) -> "Pixels":
+    def of(cls, dark: Tensor, wanted: Tensor) -> Pixels:
         """From thumbnails."""
         return cls(subsampled(dark), subsampled(wanted), regions_of(subsampled(dark)))
 
@@ -86,7 +86,7 @@ class Pairs(NamedTuple):
     pixels: Pixels
 
     @classmethod
-    def of(cls, dark: Tensor, wanted: Tensor) -> "Pairs":
+    def of(cls, dark: Tensor, wanted: Tensor) -> Pairs:
         return cls(measure(dark), Pixels.of(dark, wanted))
 
 

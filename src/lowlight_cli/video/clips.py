@@ -121,7 +121,7 @@ def write_result(
         try:
             for packet in heapq.merge(remuxer.packets(), *tracks, key=_seconds):
                 output.mux(packet)
-        except (OSError, MemoryError):
+        except OSError, MemoryError:
             raise
         except av.FFmpegError as error:
             raise PhotoError(

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -68,12 +68,9 @@ def needs_work(frames: Iterable[Frame], enhancer: FrameEnhancer) -> bool:
     )
 
 
-AnyFrame = TypeVar("AnyFrame", bound=Frame)
-
-
-def enhanced(
+def enhanced[AnyFrame: Frame](
     frames: Iterable[AnyFrame], enhancer: FrameEnhancer
-) -> Generator[tuple[AnyFrame, np.ndarray, bool], None, None]:
+) -> Generator[tuple[AnyFrame, np.ndarray, bool]]:
     """Each frame, its 16-bit RGB result, and whether anything was done to it."""
     flicker = FlickerFilter()
     with closing(_rendered(frames, enhancer)) as rendered:
@@ -81,9 +78,9 @@ def enhanced(
             yield frame, flicker.evened(pixels) if is_changed else pixels, is_changed
 
 
-def _rendered(
+def _rendered[AnyFrame: Frame](
     frames: Iterable[AnyFrame], enhancer: FrameEnhancer
-) -> Generator[tuple[AnyFrame, np.ndarray, bool], None, None]:
+) -> Generator[tuple[AnyFrame, np.ndarray, bool]]:
     def render(
         frame: AnyFrame, planes: Planes, treatment: Treatment
     ) -> tuple[AnyFrame, np.ndarray, bool]:

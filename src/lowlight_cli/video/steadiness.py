@@ -7,7 +7,7 @@ the light does, and changes at once at a cut or when a lamp is switched on.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -32,16 +32,13 @@ class Timed(Protocol):
         """Its brightness, from 0 to 1."""
 
 
-TimedFrame = TypeVar("TimedFrame", bound=Timed)
-
-
 class _Key(NamedTuple):
     seconds: float
     light: np.ndarray
     treatment: Treatment
 
 
-class Steadied(NamedTuple, Generic[TimedFrame]):
+class Steadied[TimedFrame: Timed](NamedTuple):
     frame: TimedFrame
     treatment: Treatment
     following: list[TimedFrame]
@@ -60,7 +57,9 @@ def _distance(light: np.ndarray, other: np.ndarray) -> float:
     )
 
 
-def keyframes(frames: Iterable[TimedFrame]) -> Iterator[tuple[TimedFrame, np.ndarray, bool]]:
+def keyframes[TimedFrame: Timed](
+    frames: Iterable[TimedFrame],
+) -> Iterator[tuple[TimedFrame, np.ndarray, bool]]:
     """Each frame, its light, and whether it is one to analyse."""
     last: tuple[float, np.ndarray] | None = None
     for frame in frames:
@@ -86,7 +85,7 @@ def _mixed(keys: Iterable[_Key], seconds: float, light: np.ndarray, ahead: float
     return mixed
 
 
-def steadied(
+def steadied[TimedFrame: Timed](
     frames: Iterable[TimedFrame], analyse: Callable[[TimedFrame], Treatment]
 ) -> Iterator[Steadied[TimedFrame]]:
     waiting, keys = deque[tuple[TimedFrame, np.ndarray]](), deque[_Key]()

@@ -16,6 +16,7 @@ from lowlight_cli.photos.working import set_colour
 
 DEFAULT_QUALITY = 90
 _SPEED = 9  # of 10
+_Sampling = imagecodecs.AVIF.PIXEL_FORMAT
 
 measure = heif.measure
 
@@ -48,9 +49,9 @@ def decode(data: bytes) -> Photo:
 
 
 def encode(photo: Photo, quality: int | None) -> bytes:
-    sampling = "444" if quality == 100 else "420"
+    sampling = _Sampling.YUV444 if quality == 100 else _Sampling.YUV420
     if photo.grey and quality != 100:  # given one channel, the encoder would ignore the quality
-        photo.pixels, sampling = photo.pixels.repeat(3, axis=2), "400"
+        photo.pixels, sampling = photo.pixels.repeat(3, axis=2), _Sampling.YUV400
     channels, bits = photo.channels(), 8
     if photo.deep:
         bits = 12 if photo.bits > 10 else 10

@@ -148,7 +148,7 @@ def decode(data: bytes) -> Photo:
     for name, payload in others:
         try:
             _take_metadata(photo, name, payload)
-        except (zlib.error, struct.error, ValueError, IndexError):
+        except zlib.error, struct.error, ValueError, IndexError:
             photo.dropped.add("damaged metadata")
     photo.orientation = exif.orientation(photo.metadata.exif)
     with suppress(zlib.error, ValueError, IndexError):  # viewers take a broken profile for sRGB

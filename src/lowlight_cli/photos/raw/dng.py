@@ -36,7 +36,7 @@ class Dng:
         self.is_jpeg_xl = self._page.compression == _JPEG_XL
 
     @classmethod
-    def of(cls, data: bytes) -> "Dng | None":
+    def of(cls, data: bytes) -> Dng | None:
         block = Block(data)
         is_dng = data.startswith((b"II", b"MM")) and tiff.DNG_VERSION in block.fields(block.first)
         return cls(data) if is_dng else None
