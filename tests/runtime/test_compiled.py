@@ -82,6 +82,21 @@ def test_enhancing_on_the_cpu_imports_neither_torch_nor_telemetry(studio, tmp_pa
     assert [name for name in imported if name == "torch" or "telemetry" in name] == []
 
 
+RACING = """
+import builtins, threading, time
+from lowlight_cli.runtime.graph import GRAPHS, ov
+
+tensor = ov.compile_model(GRAPHS / "regions.onnx", "CPU").create_infer_request().input_tensors[0]
+builtins.__import__ = lambda *given, real=builtins.__import__: time.sleep(0.05) or real(*given)
+for _ in range(2):
+    threading.Thread(target=lambda: print(tensor.data.ndim, end="")).start()
+"""
+
+
+def test_threads_that_load_their_first_graphs_together_do_not_wait_for_each_other():
+    assert subprocess.check_output([sys.executable, "-c", RACING], timeout=30) == b"44"
+
+
 @pytest.mark.parametrize("white", [np.uint8(255), np.uint16(65535)])
 def test_levels_are_rounded_once_and_do_not_wrap(white):
     photo = NIGHT.astype(white.dtype) * (white // 255)

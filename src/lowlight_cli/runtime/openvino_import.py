@@ -2,6 +2,8 @@
 
 import sys
 
+import numpy as np
+
 __all__ = ["operations", "ov"]
 
 _CONVERTER = "openvino.tools.ovc"
@@ -11,3 +13,7 @@ import openvino.opset13 as operations  # noqa: E402
 
 if sys.modules[_CONVERTER] is None:
     del sys.modules[_CONVERTER]
+
+# Its bindings fill their tables of NumPy's types on first use, and let go of the GIL meanwhile.
+# Two threads that got there together would wait for each other for ever.
+_ = ov.Tensor(np.zeros(1, np.float32), shared_memory=True).data
