@@ -61,7 +61,7 @@ def correctable(coefficients: Tensor) -> Tensor:
     colour = F.avg_pool2d(coefficients, ALIGNMENT // CELL)[:, BRIGHTNESS:].abs().sum(1, True)
     nearby = ramp(F.max_pool2d(colour, 3, stride=1, padding=1), *HAS_COLOUR)
     is_brightness = torch.arange(COEFFICIENTS, device=colour.device)[:, None, None] < BRIGHTNESS
-    return F.interpolate(nearby.maximum(is_brightness.float()), scale_factor=ALIGNMENT // CELL)
+    return F.interpolate(nearby, scale_factor=ALIGNMENT // CELL).maximum(is_brightness.float())
 
 
 def first_green(picture: Tensor) -> Tensor:

@@ -108,7 +108,7 @@ class Hourglass(nn.Module):
         self,
         coefficients: Tensor,
         hints: Hints,
-        attend: Callable[[Tensor], Tensor] = lambda features: features,
+        attend: Callable[[Tensor], Tensor] | None = None,
         join: Callable[[int, Tensor, Tensor], Tensor] = lambda _, skip, below: below.add_(skip),
     ) -> tuple[Tensor, Tensor]:
         """The change of each coefficient, and the share of the finest colour detail to keep.
@@ -118,9 +118,16 @@ class Hourglass(nn.Module):
         weight = 4 * self.stem.weight
         bias = self.stem.bias - MID_GREY * weight[:, 0]
         half = hints.halved()
-        fine = attend(F.conv2d(coefficients, weight[:, :, None, None], bias))
-        fine = self.gates[0](fine, hints)
-        middle = self.gates[1](self.down[0](fine) + self.hint(hints.gain), half)
+        fine = F.conv2d(coefficients, weight[:, :, None, None], bias)
+        if attend is None and not self.gates[0]:
+            # Two linear steps as one: less work, and OpenVINO then adds the skip as it makes it.
+            down = self.down[0].weight
+            kernel = torch.einsum("ofyx,fc->ocyx", down, weight)
+            middle = F.conv2d(coefficients, kernel, down.sum((2, 3)) @ bias, stride=2)
+        else:
+            fine = self.gates[0](attend(fine) if attend else fine, hints)
+            middle = self.down[0](fine)
+        middle = self.gates[1](middle + self.hint(hints.gain), half)
         coarse = self.gates[2](self.down[1](middle), half.halved())
         middle = self.gates[3](join(1, middle, self.up[1](coarse)), half)
         fine = self.gates[4](join(0, fine, self.up[0](middle)), hints)

@@ -19,7 +19,7 @@ from cachetools import LRUCache, cached
 
 from lowlight_cli.model.geometry import CELL
 from lowlight_cli.model.tone import Tone
-from lowlight_cli.runtime.graph import GRAPHS, Graph
+from lowlight_cli.runtime.graph import GRAPHS, Graph, Run
 from lowlight_cli.runtime.pixels import from_cells, into_cells, white_level
 from lowlight_cli.runtime.tiles import CANVAS_SIDES, Tile, canvas_side
 from lowlight_cli.runtime.treatment import Treatment
@@ -67,6 +67,27 @@ def _white(dtype: np.dtype) -> Arrays:
 def _zeros_of(tone: Tone[np.ndarray]) -> tuple[str, ...]:
     """The first fields of UNLIT that are 0. Each such choice is a graph of its own."""
     return tuple(takewhile(lambda name: not getattr(tone, name).any(), UNLIT))
+
+
+def _divide_into(
+    divide: Run, cells: np.ndarray, ratios: np.ndarray, tile: Tile, treatment: Treatment
+) -> None:
+    """Fill in the reflectance, and the ratio at each cell's first green."""
+    buffers, width = divide.buffers, tile.pixels.shape[1]
+    given = treatment.tone._asdict() | {"grid": treatment.grid, "smooth": treatment.smooth}
+    for name in given.keys() & buffers.keys():
+        buffers[name][...] = given[name]
+    buffers["planes"][...] = buffers["rows"][...] = buffers["columns"][...] = 0
+    buffers["columns"][:width] = tile.columns
+    for top in range(0, len(tile.rows), CHUNK_ROWS):
+        rows = tile.rows[top : top + CHUNK_ROWS]
+        used = np.s_[0, :, : len(rows), :width]
+        buffers["rows"][: len(rows)] = rows
+        cv2.split(tile.pixels[top : top + CHUNK_ROWS], list(buffers["planes"][used]))
+        divide()
+        band = slice(top // CELL, (top + CHUNK_ROWS) // CELL)
+        into_cells(buffers["reflectance"][used], cells[band])
+        ratios[band] = buffers["ratio"][0, 0, : len(rows) // CELL, : width // CELL]
 
 
 class Compiled:
@@ -121,7 +142,11 @@ class Compiled:
             for side, size, interior in zip((height, width), sizes, tile.interior, strict=True)
         )
         place = np.s_[top : top + sizes[0] // CELL, left : left + sizes[1] // CELL]
+        banded = treatment.smooth is not None
+        zeros = () if banded else _zeros_of(treatment.tone)
         with (
+            # First, since it can be loaded only now, and the restorer is loading already.
+            self._divide(tile.pixels.dtype, CELL * width, banded, zeros).borrowed() as divide,
             self._restore(tile.pixels.dtype, height, width).borrowed() as restore,
             self._canvas(height, width) as cells,
         ):
@@ -135,7 +160,7 @@ class Compiled:
                 np.s_[:, place[1].stop :],
             ):
                 cells[around] = 0  # or a trace of the last photo would reach this one in `best`
-            self._divide_into(cells[place], ratios[place], tile, treatment)
+            _divide_into(divide, cells[place], ratios[place], tile, treatment)
             given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}
             levels = restore(**{k: v for k, v in given.items() if k in restore.buffers})["levels"]
             kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.interior)
@@ -153,27 +178,3 @@ class Compiled:
             yield room[: height * width].reshape(height, width, 3, CELL**2)
         finally:
             self._canvases.append(room)
-
-    def _divide_into(
-        self, cells: np.ndarray, ratios: np.ndarray, tile: Tile, treatment: Treatment
-    ) -> None:
-        """Fill in the reflectance, and the ratio at each cell's first green."""
-        width, banded = tile.pixels.shape[1], treatment.smooth is not None
-        zeros = () if banded else _zeros_of(treatment.tone)
-        graph = self._divide(tile.pixels.dtype, canvas_side(width), banded, zeros)
-        with graph.borrowed() as divide:
-            buffers = divide.buffers
-            given = treatment.tone._asdict() | {"grid": treatment.grid, "smooth": treatment.smooth}
-            for name in given.keys() & buffers.keys():
-                buffers[name][...] = given[name]
-            buffers["planes"][...] = buffers["rows"][...] = buffers["columns"][...] = 0
-            buffers["columns"][:width] = tile.columns
-            for top in range(0, len(tile.rows), CHUNK_ROWS):
-                rows = tile.rows[top : top + CHUNK_ROWS]
-                used = np.s_[0, :, : len(rows), :width]
-                buffers["rows"][: len(rows)] = rows
-                cv2.split(tile.pixels[top : top + CHUNK_ROWS], list(buffers["planes"][used]))
-                divide()
-                band = slice(top // CELL, (top + CHUNK_ROWS) // CELL)
-                into_cells(buffers["reflectance"][used], cells[band])
-                ratios[band] = buffers["ratio"][0, 0, : len(rows) // CELL, : width // CELL]
