@@ -17,9 +17,13 @@ from lowlight_cli.adaptation.folders import Sources
 from lowlight_cli.adaptation.gathering import gather
 from lowlight_cli.datasets import open_dataset
 from lowlight_cli.runtime.device import choose_device
+from lowlight_cli.settings import Mode
 from lowlight_cli.store import scenes
 from lowlight_cli.store.disk import shipped
 from lowlight_cli.store.weights import read_weights
+
+EFFORT = 16  # times the usual sample
+STEPS = {Mode.FAST: 8320, Mode.BEST: 2880}
 
 
 def main() -> None:
@@ -27,7 +31,6 @@ def main() -> None:
     for name in scenes.BUILT_IN:
         parser.add_argument(f"--{name}", type=Path, metavar="DIR")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--effort", type=float, default=16, help="times the usual sample and steps")
     arguments = parser.parse_args()
     folders = {name: folder for name in scenes.BUILT_IN if (folder := getattr(arguments, name))}
     if not folders:
@@ -36,10 +39,8 @@ def main() -> None:
     weights, device = read_weights(), choose_device(arguments.device)
     for name, folder in folders.items():
         pairs = open_dataset(str(folder.absolute()), split="train").pairs
-        evidence, _ = gather(
-            Sources(pairs), partial(print, file=sys.stderr), effort=arguments.effort
-        )
-        scene = learn_scene(weights, evidence, device, effort=arguments.effort)
+        evidence, _ = gather(Sources(pairs), partial(print, file=sys.stderr), effort=EFFORT)
+        scene = learn_scene(weights, evidence, device, steps=STEPS)
         scenes.write(shipped(name), scene, private=False)
         summary = scene.summary
         print(f"{shipped(name)}: {summary.steps} steps, share {summary.share}")

@@ -1,6 +1,7 @@
 """From a folder to a scene in the store."""
 
 import threading
+from collections.abc import Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,17 +30,17 @@ READING = 0.2  # of the time
 
 
 @torch.no_grad()
-def _examples(evidence: Evidence, adaptation: Adaptation, effort: float) -> TuningSet | None:
+def _examples(evidence: Evidence, adaptation: Adaptation) -> TuningSet | None:
     if has_many_pairs(evidence):
         return end_to_end_set(evidence, adaptation)
     adapted, frames = adaptation.illumination, whole(evidence.photos)
     tones = adapted.head(encode(adapted, adapted.camera_black, frames, frames).features)
     gains = tones.gain.mean((2, 3), True)
-    return make_tuning_set(evidence, gains, adapted.camera_black, round(effort * EXAMPLES))
+    return make_tuning_set(evidence, gains, adapted.camera_black, EXAMPLES)
 
 
 def _tune_restorers(
-    model: Model, examples: TuningSet, device: str, advance: Advance, effort: float
+    model: Model, examples: TuningSet, device: str, advance: Advance, wanted: Mapping[Mode, int]
 ) -> dict[Mode, tuning.Tuned]:
     """Each mode on a thread of its own, since steps this small gain little from more."""
     modes = [Mode(mode) for mode in model.restorers]
@@ -47,7 +48,7 @@ def _tune_restorers(
     has_ended = threading.Event()
 
     def tune(mode: Mode) -> tuning.Tuned | None:
-        steps = tuning.step_count(mode, examples, effort)
+        steps = tuning.step_count(wanted[mode], examples)
 
         def on_step() -> None:
             if has_ended.is_set():  # by Ctrl-C, which only the main thread hears
@@ -69,14 +70,16 @@ def learn_scene(
     evidence: Evidence,
     device: str = "cpu",
     advance: Advance = lambda _: None,
-    effort: float = 1,
+    steps: Mapping[Mode, int] | None = None,
 ) -> scenes.Scene:
-    """A scene without its pictures. `effort` multiplies the restorers' steps."""
+    """A scene without its pictures. `steps` replaces the restorers' usual ones."""
     model = build_model(weights)
     adaptation = fit_scene(model.illumination, evidence, device)
     adapted = adaptation.illumination
-    examples = _examples(evidence, adaptation, effort)
-    tuned = _tune_restorers(model, examples, device, advance, effort) if examples else {}
+    examples = _examples(evidence, adaptation)
+    tuned = (
+        _tune_restorers(model, examples, device, advance, steps or tuning.STEPS) if examples else {}
+    )
     noise_gains = {str(mode): round(it.gain, 2) for mode, it in tuned.items()}
     summary = scenes.Summary(
         base=weights.base,

@@ -23,7 +23,7 @@ from lowlight_cli.training.sampling import pick
 HELD_OUT = 0.25  # of the crops: the last ones, of other photos or another part of the view
 FEWEST_CROPS, FEWEST_PATCHES = 12, 12
 VALIDATION = 48
-CHUNK = 64  # examples that are made at once
+CHUNK = 16  # examples that are made at once, which stay in the cache
 # For each real example, so that detail which those lack is not forgotten. A burst has one view.
 SYNTHETIC_BESIDE_PAIRS, SYNTHETIC_BESIDE_BURSTS = 0.6, 1.3
 OWN_NOISE = 0.78  # of a frame's difference from the mean of a few others

@@ -19,7 +19,7 @@ from lowlight_cli.training.restorer import restorer_loss
 from lowlight_cli.training.soap import Soap
 
 BATCH = 8
-STEPS = {Mode.FAST: 520, Mode.BEST: 180}  # which take about as long
+STEPS = {Mode.FAST: 360, Mode.BEST: 64}  # which take about as long
 RATES = {Mode.FAST: 1.5e-3, Mode.BEST: 6e-4}
 MOST_USES = 16  # of each example, so that a few small photos are not learned by heart
 SHARES = 0.5, 0.75, 1.0  # of the way from the default's weights to the tuned ones
@@ -33,8 +33,8 @@ class Tuned(NamedTuple):
     gain: float  # in dB, on held-out examples
 
 
-def step_count(mode: Mode, examples: TuningSet, effort: float) -> int:
-    return round(min(STEPS[mode] * effort, MOST_USES * count_of(examples.training) / BATCH))
+def step_count(wanted: int, examples: TuningSet) -> int:
+    return min(wanted, round(MOST_USES * count_of(examples.training) / BATCH))
 
 
 @torch.no_grad()
