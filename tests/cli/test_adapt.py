@@ -8,12 +8,19 @@ import torch
 from PIL import Image
 
 from lowlight_cli import Enhancer
+from lowlight_cli.adaptation import tuning
 from lowlight_cli.errors import SceneError
 from lowlight_cli.photos import read_rgb
+from lowlight_cli.settings import Mode
 from lowlight_cli.store import scenes
 from lowlight_cli.store.modules import load_weights, save_weights
 
 CAST = (9, 3, 7)
+
+
+@pytest.fixture(autouse=True)
+def few_steps(monkeypatch):
+    monkeypatch.setattr(tuning, "STEPS", {Mode.FAST: 8, Mode.BEST: 1})
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from lowlight_cli.model.cells import to_cells
 from lowlight_cli.runtime import device, engine, placement
 from lowlight_cli.runtime.analysis import analyse
 from lowlight_cli.runtime.arrays import thumbnail, to_tensor
-from lowlight_cli.runtime.pixels import from_cells, into_cells
+from lowlight_cli.runtime.pixels import area_means, from_cells, into_cells
 from lowlight_cli.runtime.tiles import Tile, Tiling
 from lowlight_cli.settings import Settings
 from lowlight_cli.store.weights import read_weights
@@ -73,6 +73,13 @@ def test_many_sizes_share_a_few_graphs(empty_cache):
     for step in range(40):
         enhancer(DARK[: 200 + 3 * step, : 380 - 4 * step])
     assert len(list(empty_cache.glob("graphs/*.blob"))) == 5  # one of them is the restorer
+
+
+@given(st.integers(1, 90), st.integers(1, 90))
+def test_a_thumbnail_averages_each_pixel_by_its_area(height, width):
+    pixels = np.random.default_rng(height).integers(0, 256, (height, width, 3), np.uint8)
+    exact = pixels.repeat(16, 0).repeat(16, 1).reshape(16, height, 16, width, 3).mean((1, 3))
+    assert area_means(pixels, 16) == pytest.approx(exact, abs=0.5)
 
 
 @given(st.integers(0, 2**31), st.sampled_from([np.uint8, np.uint16]))
