@@ -23,7 +23,7 @@ from lowlight_cli.store.disk import shipped
 from lowlight_cli.store.weights import read_weights
 
 EFFORT = 16  # times the usual sample
-STEPS = {Mode.FAST: 8320, Mode.BEST: 2880}
+STEPS = {Mode.FAST: 4000, Mode.BEST: 1700}
 
 
 def main() -> None:

@@ -23,7 +23,7 @@ def test_a_draw_of_any_size_is_whole_and_finite(seed, count):
     torch.manual_seed(seed)
     paired = Shots(torch.cat([SHOTS.views / 5, SHOTS.views], 1), SHOTS.crops, SHOTS.locations)
     corpus, found = Corpus({"set": paired}, SHOTS, SHOTS), []
-    for examples in (mixed_pairs(corpus, count, styled=0.5), simulated_patches(SHOTS, count)):
+    for examples in (mixed_pairs(corpus, count, styled=0.5), simulated_patches(SHOTS.crops, count)):
         map_tensors(
             lambda tensor: found.append((len(tensor), bool(tensor.isfinite().all()))), examples
         )
@@ -43,7 +43,7 @@ def test_a_reference_that_bleaches_a_lit_subject_is_not_the_defaults_target():
 
 def test_patches_range_from_clean_to_drowned_and_from_no_gain_to_much():
     torch.manual_seed(0)
-    patches = simulated_patches(SHOTS, 64)
+    patches = simulated_patches(SHOTS.crops, 64)
     scores, gains = psnr(patches.reflectance, patches.wanted), patches.ratio.mean((1, 2, 3))
     assert scores.min() < 18 < 42 < scores.max()
     assert gains.min() == pytest.approx(1) and gains.max() > 8

@@ -7,24 +7,33 @@ and local contrast. So a restorer also learns what one tone for a whole photo ca
 from collections.abc import Iterator
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lowlight_cli.adaptation.evidence import CROP, Evidence
 from lowlight_cli.adaptation.examples import whole
 from lowlight_cli.adaptation.fitting import MANY
 from lowlight_cli.adaptation.methods import Adaptation
-from lowlight_cli.adaptation.noise_examples import HELD_OUT, TuningSet
+from lowlight_cli.adaptation.noise_examples import CHUNK, HELD_OUT, TuningSet
 from lowlight_cli.model import forward
 from lowlight_cli.model.pictures import mean_luma, pixel_centres
 from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.flat_field import flattened, with_flat_field
-from lowlight_cli.training.patches import Patches, blocks_of, match_exposure, measured_noise
+from lowlight_cli.training import corpus
+from lowlight_cli.training.patches import (
+    Patches,
+    blocks_of,
+    match_exposure,
+    measured_noise,
+    simulated_patches,
+)
 from lowlight_cli.training.phase import count_of, joined, map_tensors
 
 MOST_HELD_OUT = 32  # photos
 EXPOSURE_SPREAD = 0.12  # of the logarithm of the gain, from one copy of a photo to the next
 COPIES = 2
+SIMULATED = 0.3  # for each real crop, so that other noise than these pairs' is not forgotten
 UNLIFTED = 6  # one crop in so many also stands for a noisy photo that needs no light
 
 
@@ -80,6 +89,13 @@ def _unlifted(lifted: Patches) -> Patches:
     return Patches(noisy, torch.ones_like(lifted.ratio), measured_noise(blocks_of(noisy)), wanted)
 
 
+def _simulated(references: Tensor, count: int) -> Patches:
+    """As `learn` makes them, of the references' thumbnails."""
+    clean = F.adaptive_avg_pool2d(references, corpus.CROP)
+    parts = [simulated_patches(clean, len(it)) for it in torch.arange(count).split(CHUNK)]
+    return map_tensors(lambda it: it[..., :CROP, :CROP] if it.ndim == 4 else it, joined(parts))
+
+
 @torch.no_grad()
 def end_to_end_set(evidence: Evidence, adaptation: Adaptation) -> TuningSet:
     """The last photos are held out."""
@@ -90,5 +106,8 @@ def end_to_end_set(evidence: Evidence, adaptation: Adaptation) -> TuningSet:
     training = joined([next(photo) for photo in photos[:-held] for _ in range(COPIES)])
     validation = joined([next(photo) for photo in photos[-held:]])
     some = torch.randperm(count_of(training))[::UNLIFTED]
-    training = joined([training, _unlifted(map_tensors(lambda it: it[some], training))])
+    unlifted = _unlifted(map_tensors(lambda it: it[some], training))
+    assert evidence.references is not None
+    simulated = _simulated(evidence.references, round(SIMULATED * count_of(training)))
+    training = joined([training, unlifted, simulated])
     return TuningSet(training, validation, _unlifted(validation), True)

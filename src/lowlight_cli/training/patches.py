@@ -128,8 +128,8 @@ def _plain(clean: Tensor) -> Tensor:
     return (torch.lerp(mean, clean, 0.3 * random.uniform(0, 1) ** 2) * gradient).clamp(0, 1)
 
 
-def _clean_patches(shots: Shots, count: int) -> Tensor:
-    crops = pick(shots.crops, count)
+def _clean_patches(pictures: Tensor, count: int) -> Tensor:
+    crops = pick(pictures, count)
     random = BatchRandom.like(crops)
     # Enlarged, a crop is as soft as a full-size photo is at 100%.
     sharp, soft = crops.tensor_split([int(random.chance(0.45).sum())])
@@ -140,8 +140,9 @@ def _clean_patches(shots: Shots, count: int) -> Tensor:
     return apply_to_some(random.chance(0.14), _plain, torch.cat(parts).clamp(0, 1))
 
 
-def simulated_patches(shots: Shots, count: int) -> Patches:
-    clean = _clean_patches(shots, count)
+def simulated_patches(crops: Tensor, count: int) -> Patches:
+    """From clean crops of a corpus's size."""
+    clean = _clean_patches(crops, count)
     random = BatchRandom.like(clean)
     camera = Camera.draw(random)
     wanted = mean_luma(clean) * torch.where(random.chance(0.4), random.uniform(0.12, 0.8), 1)
@@ -183,4 +184,4 @@ def mixed_patches(corpus: Corpus, count: int) -> Patches:
     sources = list(corpus.paired.values())
     *real, simulated = shares(REAL_SHARE, [len(shots.crops) for shots in sources], count)
     parts = [real_patches(shots, n) for shots, n in zip(sources, real, strict=True) if n]
-    return joined(parts + ([simulated_patches(corpus.clean, simulated)] if simulated else []))
+    return joined(parts + ([simulated_patches(corpus.clean.crops, simulated)] if simulated else []))

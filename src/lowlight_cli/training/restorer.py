@@ -26,7 +26,7 @@ def _held_out(corpus: Corpus) -> dict[str, list[Patches]]:
         for name, shots in corpus.paired.items()
     }
     return real | {
-        "simulated": [patches.simulated_patches(corpus.clean, size) for _ in range(count)]
+        "simulated": [patches.simulated_patches(corpus.clean.crops, size) for _ in range(count)]
     }
 
 
