@@ -20,7 +20,8 @@ from lowlight_cli.runtime.inspection import (
     wraps_around,
 )
 from lowlight_cli.runtime.noise import noise_of, noisiness, sample_blocks, subband_deviations
-from lowlight_cli.runtime.pixels import as_ycc, averaged, ramp
+from lowlight_cli.runtime.pixels import as_ycc, averaged, ramp, white_level
+from lowlight_cli.runtime.stripes import row_offsets
 from lowlight_cli.runtime.tiles import Window
 from lowlight_cli.runtime.treatment import Treatment, mix_tones, neutral_tone
 from lowlight_cli.settings import Settings
@@ -42,7 +43,8 @@ CLEARLY = 0.6, 0.15  # of a reduced photo: the share of LEAST_LOG_GAIN, and a to
 def analyse(
     pixels: np.ndarray, engine: Engine, settings: Settings, camera: CameraProfile = NO_FAULTS
 ) -> Treatment:
-    framed, found = _Framed.of(pixels), dict[str, Any]()
+    row_noise = camera.row_noise * bool(settings.denoise)
+    framed, found = _Framed.of(pixels, row_noise), dict[str, Any]()
 
     def measure_light() -> None:
         found["light"] = _light(framed, engine, settings, camera)
@@ -70,7 +72,7 @@ def analyse(
     smooth = None
     if blend and settings.denoise and need > SHOWS_BANDS and has_8_bit_steps(pixels):
         smooth = _smooth_map(pixels, framed.whole, tone, noise[0, 1], need, settings)
-    blend, row_noise = blend * min(1, settings.strength), camera.row_noise * bool(settings.denoise)
+    blend *= min(1, settings.strength)
     grid = _joined(grid) if framed.wraps_around else grid
     return Treatment(
         tone, grid, noise, denoise=denoise, blend=blend, smooth=smooth, row_noise=row_noise
@@ -105,6 +107,16 @@ def clearly_needs_nothing(
     return not (settings.denoise and noisiness(blocks, subband_deviations(blocks), tolerance))
 
 
+def _thumbnail(pixels: np.ndarray, row_noise: float) -> np.ndarray:
+    """Without a camera's stripes, which would pass for detail and for a lower black."""
+    thumbnail = averaged(pixels, THUMBNAIL)
+    if not row_noise:
+        return thumbnail
+    offsets = row_offsets(pixels, row_noise) / white_level(pixels.dtype)
+    stripes = averaged(np.tile(0.5 + offsets[:, None, None], 3), THUMBNAIL) - 0.5
+    return (thumbnail - stripes).clip(0, 1)
+
+
 class _Framed(NamedTuple):
     """A photo with its border found."""
 
@@ -117,11 +129,11 @@ class _Framed(NamedTuple):
     wraps_around: bool
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> _Framed:
-        whole = averaged(pixels, THUMBNAIL)
+    def of(cls, pixels: np.ndarray, row_noise: float = 0) -> _Framed:
+        whole = _thumbnail(pixels, row_noise)
         window = inside_border(pixels.shape, whole)
         inside = pixels[window] if window else pixels
-        thumbnail = averaged(inside, THUMBNAIL) if window else whole
+        thumbnail = _thumbnail(inside, row_noise) if window else whole
         scale = data_scale(inside, thumbnail)
         return cls(pixels.shape, whole, window, inside, thumbnail, scale, wraps_around(pixels))
 
