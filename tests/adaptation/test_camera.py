@@ -4,9 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lowlight_cli.adaptation.camera import measure_black, measure_noise
+from lowlight_cli.adaptation.camera import measure_black, measure_noise, measure_profile
 from lowlight_cli.adaptation.evidence import noise_patches
 from lowlight_cli.runtime.arrays import thumbnail
+from lowlight_cli.runtime.flat_field import squared_radius
 
 
 def black_of(pictures):
@@ -50,3 +51,13 @@ def test_noise_is_measured(studio, noise):
     flat = np.random.default_rng(0).normal(0.1, noise / 255, (200, 300, 3)).astype(np.float32)
     flat[:, 150:] += studio.bright(0, (150, 200)) / 2
     assert 255 * measure_noise(noise_patches(flat)) == pytest.approx(noise, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("losses", "is_the_lens"), [((0.5,) * 5, True), ((0.25, 0.35, 0.5, 0.6, 0.7), False)]
+)
+def test_a_few_views_show_a_fall_off_only_if_they_agree(losses, is_the_lens):
+    walls = np.random.default_rng(0).uniform(0.05, 0.2, (5, 1, 4, 4)).repeat(64, 2).repeat(64, 3)
+    lit = walls * (1 - np.reshape(losses, (5, 1, 1, 1)) * squared_radius(256))
+    photos = torch.from_numpy(lit.repeat(3, 1)).float()
+    assert (measure_profile(photos, torch.arange(5), None).falloff > 0.3) == is_the_lens

@@ -17,7 +17,8 @@ UNSEEN_HAZE = 0.05  # of the photos' mean: ordinary shadows are about this far f
 MARGIN = 1.5  # levels: how far from black the darkest thing of a few locations may be
 ORDINARY_FALLOFF, MOST_FALLOFF, INFRARED_SHARE = 0.04, 1.1, 0.3
 ORDINARY_CAST = 0.05
-FEWEST_VIEWS = 4
+FEWEST_VIEWS, ENOUGH_VIEWS = 4, 6
+AGREEING = 0.2  # the most that the slopes of fewer than enough views may deviate
 SHARED_BY_SUBJECTS = 0.12  # of their variance: people put what is bright in the middle
 SIGNIFICANT = 2.0, 3.2  # standard deviations, from a fault that is left to one that is taken off
 VISIBLE_ROW_NOISE = 0.4  # levels
@@ -111,9 +112,10 @@ def radial_slopes(photos: Tensor) -> Tensor:
 
 def measure_profile(photos: Tensor, locations: Tensor, row_noise: Tensor | None) -> CameraProfile:
     """Of photos without their black level."""
-    slopes, views = radial_slopes(photos), views_of(photos)
-    falloff = _beyond_chance(location_means(slopes, views), ORDINARY_FALLOFF, 0.25)
-    if len(views.unique()) < FEWEST_VIEWS:
+    slopes = radial_slopes(photos)
+    by_view = location_means(slopes, views_of(photos))
+    falloff = _beyond_chance(by_view, ORDINARY_FALLOFF, 0.25)
+    if len(by_view) < FEWEST_VIEWS or (len(by_view) < ENOUGH_VIEWS and by_view.std() > AGREEING):
         falloff = 0 * falloff
     if is_grey(photos).all():
         # An infrared camera lights its view itself, so much of the fall-off is its lamp's.

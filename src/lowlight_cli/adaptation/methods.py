@@ -154,5 +154,5 @@ def _fit_look(
     wanted = look.render_with(bright, look.wanted_looks(own, locations, liked, locations_of(like)))
     views = _views(base, black, torch.cat([whole(photos), wanted], 1), 0.25)
     # No reference can check a look, and a few photos' look is largely that of their subjects.
-    most_share = 0.8 * len(like) / (len(like) + 10) * min(1, len(like) / 10)
+    most_share = 0.8 * len(like) / (len(like) + 10)
     return _fit(base, views, locations, black, wanted, False, most_share, device)
