@@ -23,7 +23,10 @@ from lowlight_cli.store.disk import shipped
 from lowlight_cli.store.weights import read_weights
 
 EFFORT = 16  # times the usual sample
-STEPS = {Mode.FAST: 4000, Mode.BEST: 1700}
+STEPS = {
+    "lol": {Mode.FAST: 4000, Mode.BEST: 3400},
+    "fivek": {Mode.FAST: 4000, Mode.BEST: 1700},
+}
 
 
 def main() -> None:
@@ -40,7 +43,7 @@ def main() -> None:
     for name, folder in folders.items():
         pairs = open_dataset(str(folder.absolute()), split="train").pairs
         evidence, _ = gather(Sources(pairs), partial(print, file=sys.stderr), effort=EFFORT)
-        scene = learn_scene(weights, evidence, device, steps=STEPS)
+        scene = learn_scene(weights, evidence, device, steps=STEPS[name])
         scenes.write(shipped(name), scene, private=False)
         summary = scene.summary
         print(f"{shipped(name)}: {summary.steps} steps, share {summary.share}")
