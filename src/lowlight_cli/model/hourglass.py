@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -121,7 +121,7 @@ class Hourglass(nn.Module):
         fine = F.conv2d(coefficients, weight[:, :, None, None], bias)
         if attend is None and not self.gates[0]:
             # Two linear steps as one: less work, and OpenVINO then adds the skip as it makes it.
-            down = self.down[0].weight
+            down = cast(Tensor, self.down[0].weight)
             kernel = torch.einsum("ofyx,fc->ocyx", down, weight)
             middle = F.conv2d(coefficients, kernel, down.sum((2, 3)) @ bias, stride=2)
         else:
