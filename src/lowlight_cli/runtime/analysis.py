@@ -89,7 +89,7 @@ def _smooth_map(
 ) -> np.ndarray | None:
     """What rounding to 8 bits would show at this gain: see `runtime.banding`."""
     smooth = with_grey_black(
-        smooth_areas(pixels, thumbnail) if noise < DITHERS else None, thumbnail, tone.black
+        smooth_areas(pixels) if noise < DITHERS else None, thumbnail, tone.black
     )
     if smooth is not None:
         smooth[:, 3:] *= min(1, settings.denoise) * ramp(need, SHOWS_BANDS, 2 * SHOWS_BANDS)

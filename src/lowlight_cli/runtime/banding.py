@@ -40,14 +40,14 @@ def _smoothed_within_edges(values: np.ndarray) -> np.ndarray:
     return cv2.bilateralFilter(values, 5, 1.3, 5)
 
 
-def smooth_areas(pixels: np.ndarray, thumbnail: np.ndarray) -> np.ndarray | None:
+def smooth_areas(pixels: np.ndarray) -> np.ndarray | None:
     """1, 5, side, side: luma and chroma without their bands, then how far to trust each of the two.
 
     None if next to nothing is smooth.
     """
     to_levels = np.array(TO_YCC) * (255 / white_level(pixels.dtype))
     levels = cv2.transform(sampled(pixels, SMOOTH_SIDE).astype(np.float32), to_levels)
-    mean = cv2.merge(list(255 * as_ycc(thumbnail)))
+    mean = area_means(levels, SMOOTH_SIDE)
     squares = area_means(np.square(levels, out=levels), SMOOTH_SIDE)
     deviation = np.sqrt((squares - mean**2).clip(0))
     # In a small photo a cell is a few pixels, so its neighbours are counted in.
