@@ -55,12 +55,11 @@ def quickly(monkeypatch):
     monkeypatch.setattr(adapt, "EXAMPLES", 160)
 
 
-@pytest.mark.parametrize(("kind", "modes"), [("burst", [*Mode]), ("unrelated", [Mode.FAST])])
+@pytest.mark.parametrize("kind", ["burst", "unrelated"])
 def test_a_scene_removes_its_cameras_noise_from_an_animal_that_it_never_saw(
-    lowlight, studio, tmp_path, quickly, kind, modes
+    lowlight, studio, tmp_path, quickly, kind
 ):
-    if Mode.BEST in modes:
-        tuning.STEPS[Mode.BEST] = 25
+    tuning.STEPS[Mode.BEST] = 25
     unrelated = [255 * 0.15 * studio.bright(seed, (480, 384)) + 4 for seed in range(5)]
     lights = [shaken(COFFEE, seed) for seed in range(4)] if kind == "burst" else unrelated
     folder = studio.save(
@@ -71,7 +70,7 @@ def test_a_scene_removes_its_cameras_noise_from_an_animal_that_it_never_saw(
     assert sum(done) == pytest.approx(1) and "% in fast mode" in " ".join(summary.findings)
     assert ("burst_crops" in scenes.read(scenes.named("cam").path).evidence) == (kind == "burst")
     photo = herringbone(CAT, 9)
-    for mode in modes:
+    for mode in Mode:
         wanted = rounded(255 * Enhancer("cam", denoise=0)(CAT / 255))
         before, after = (psnr(Enhancer(scene, mode)(photo), wanted) for scene in (None, "cam"))
         assert after > before + 0.7
