@@ -57,8 +57,8 @@ def test_every_weight_of_a_restorer_is_in_use(make):
 def test_the_denoiser_sees_no_further_than_its_halo():
     denoiser, picture = Denoiser(DenoiserConfig()), torch.rand(1, 3, 240, 240, requires_grad=True)
     restore(denoiser, picture)[:, :, 112:128, 112:128].sum().backward()
-    seen = picture.grad.abs().sum((0, 1, 2)).nonzero()
-    assert 112 - HALO[Mode.FAST] <= seen.min() < seen.max() < 128 + HALO[Mode.FAST]
+    seen, halo = picture.grad.abs().sum((0, 1, 2)).nonzero(), HALO[Mode.FAST].full
+    assert 112 - halo <= seen.min() < seen.max() < 128 + halo
 
 
 def test_the_two_contrast_maps_split_the_features_between_them():

@@ -10,6 +10,7 @@ from skimage import data
 
 from lowlight_cli import Enhancer, cores
 from lowlight_cli.model.cells import to_cells
+from lowlight_cli.model.geometry import HALO
 from lowlight_cli.runtime import device, engine, placement
 from lowlight_cli.runtime.analysis import analyse
 from lowlight_cli.runtime.arrays import thumbnail, to_tensor
@@ -25,8 +26,8 @@ DARK = np.tile(data.chelsea() // 7, (2, 2, 1))
 @given(
     st.integers(1, 1300),
     st.integers(1, 700),
-    st.sampled_from([256, 400, 1152]),
-    st.sampled_from([0, 64, 96]),
+    st.sampled_from([384, 512, 1152]),
+    st.sampled_from([*HALO.values()]),
     st.booleans(),
 )
 def test_tiles_cover_the_frame_once_and_never_see_a_result(height, width, side, halo, halved):
@@ -39,8 +40,8 @@ def test_tiles_cover_the_frame_once_and_never_see_a_result(height, width, side, 
         ):
             assert length % 16 == kept.start % 16 == placed.start % 16 == 0
             assert length <= side and placed.start < placed.stop
-            assert kept.start >= min(halo, placed.start)
-            assert length - kept.stop >= min(halo, size - placed.stop)
+            assert kept.start >= min(halo.least, placed.start)
+            assert length - kept.stop >= min(halo.least, size - placed.stop)
         frame[tile.place] += tile.pixels[tile.interior] + 1
     assert (frame == 1).all()
 

@@ -21,7 +21,7 @@ from lowlight_cli.model.geometry import CELL
 from lowlight_cli.model.tone import Tone
 from lowlight_cli.runtime.graph import GRAPHS, Graph, Run
 from lowlight_cli.runtime.pixels import from_cells, into_cells, white_level
-from lowlight_cli.runtime.tiles import CANVAS_SIDES, Tile, canvas_side
+from lowlight_cli.runtime.tiles import CPU_TILE, Tile, canvas_side
 from lowlight_cli.runtime.treatment import Treatment
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.container import Arrays, require_shapes, under
@@ -130,18 +130,10 @@ class Compiled:
             return Tone(*(found[name].copy() for name in Tone._fields))
 
     def render(self, tile: Tile, treatment: Treatment) -> np.ndarray:
-        """The tile's interior.
-
-        It is restored on a canvas of one of a few shapes. Where the tile ends with the frame, it
-        lies against the canvas's edge. Elsewhere its halo hides the rest of the canvas.
-        """
+        """The tile's interior. It is restored in the corner of a canvas of one of a few shapes."""
         sizes = tile.pixels.shape[:2]
         height, width = (canvas_side(size) // CELL for size in sizes)
-        top, left = (
-            side - size // CELL if interior.start else 0
-            for side, size, interior in zip((height, width), sizes, tile.interior, strict=True)
-        )
-        place = np.s_[top : top + sizes[0] // CELL, left : left + sizes[1] // CELL]
+        down, across = (size // CELL for size in sizes)
         banded = treatment.smooth is not None
         zeros = () if banded else _zeros_of(treatment.tone)
         with (
@@ -153,18 +145,12 @@ class Compiled:
             restore.share("cells", cells.reshape(1, height, width, -1))
             ratios = restore.buffers["ratios"][0, 0]
             ratios[...] = 1
-            for around in (
-                np.s_[:top],
-                np.s_[place[0].stop :],
-                np.s_[:, :left],
-                np.s_[:, place[1].stop :],
-            ):
-                cells[around] = 0  # or a trace of the last photo would reach this one in `best`
-            _divide_into(divide, cells[place], ratios[place], tile, treatment)
+            cells[down:] = cells[:, across:] = 0  # or the last photo would reach this one in `best`
+            _divide_into(divide, cells[:down, :across], ratios[:down, :across], tile, treatment)
             given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}
             levels = restore(**{k: v for k, v in given.items() if k in restore.buffers})["levels"]
             kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.interior)
-            interior = from_cells(levels[0][place][kept])
+            interior = from_cells(levels[0][kept])
         return interior[tuple(slice(it.stop - it.start) for it in tile.interior)]
 
     @contextmanager
@@ -173,7 +159,7 @@ class Compiled:
         try:
             room = self._canvases.pop()
         except IndexError:
-            room = np.zeros(((CANVAS_SIDES[-1] // CELL) ** 2, 3, CELL**2), np.float32)
+            room = np.zeros(((CPU_TILE // CELL) ** 2, 3, CELL**2), np.float32)
         try:
             yield room[: height * width].reshape(height, width, 3, CELL**2)
         finally:

@@ -40,7 +40,7 @@ class Engine:
     ) -> None:
         keep_freed_memory()
         self._weights, self._mode = weights, mode
-        self._halo = HALO[mode] if mode else 0
+        self._halo = HALO[mode]
         self.cores = shared_cores()
         self.workers = min(self.cores.count, MOST_WORKERS)
         self._room = threading.Semaphore(self.workers)
@@ -103,7 +103,7 @@ class Engine:
                 self._render_tile(replace(tile, pixels=in_range(tile.pixels)), treatment, targets)
 
         device, side = self._placement.current
-        # FIDE's tiles agree only within a level, and a result must not depend on the caller.
+        # FIDE sees a little beyond its halo, and a result must not depend on the caller.
         halved = may_halve and device == "cpu" and self.workers > 1 and self._mode != Mode.BEST
         tiling = Tiling.of(pixels.shape, side, self._halo, halved)
         tiles = tiling.cut(Tile.whole(pixels))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 
 from lowlight_cli.runtime.device import choose_device, may_have_gpu
-from lowlight_cli.runtime.tiles import CANVAS_SIDES
+from lowlight_cli.runtime.tiles import CPU_TILE, GPU_TILE
 
-CPU_TILE, GPU_TILE, SMALLEST_GPU_TILE = CANVAS_SIDES[-1], 2048, 512  # sides, with the halo
+SMALLEST_GPU_TILE = 512
 # Seconds, roughly as 0.1.0 took on an H200: starting torch and CUDA, each tile, and each pixel.
 GPU_START, GPU_A_TILE, GPU_A_PIXEL = 7, 2e-3, 8e-9
 

@@ -9,11 +9,12 @@ from math import ceil
 import cv2
 import numpy as np
 
-from lowlight_cli.model.geometry import ALIGNMENT
+from lowlight_cli.model.geometry import ALIGNMENT, Halo
 
 RESULT = "result"  # the name of the enhanced picture among a tile's layers
 # A restorer is compiled for one shape, so whatever a photo's size, its tiles are laid on these.
 CANVAS_SIDES = 192, 384, 480, 640, 832, 1024, 1152
+CPU_TILE, GPU_TILE = CANVAS_SIDES[-1], 2048  # the longest sides, with the halo
 
 Window = tuple[slice, slice]
 Spans = list[tuple[slice, slice]]
@@ -38,25 +39,25 @@ def canvas_side(size: int) -> int:
     return next((side for side in CANVAS_SIDES if side >= size), size)
 
 
-def _aligned(size: float) -> int:
-    return ALIGNMENT * ceil(size / ALIGNMENT)
+def _padded(size: int, halo: int) -> int:
+    """Where a canvas is longer than the frame, a mirror image hides what else is on it."""
+    aligned = ALIGNMENT * ceil(size / ALIGNMENT)
+    return min(canvas_side(aligned), aligned + halo)
 
 
-def _spans(size: int, side: int, halo: int, least: int = 1) -> Spans:
-    """Windows of one length, on the alignment grid. The last moves inward, and is no shorter."""
-    # Where a canvas is longer than the frame, a mirror image hides what else is on it.
-    padded = min(canvas_side(_aligned(size)), _aligned(size) + halo)
-    if padded <= side and least == 1:
+def _spans(size: int, padded: int, side: int, halo: int) -> Spans:
+    """Windows of one canvas's length, the least in all, spread evenly on the alignment grid."""
+    if padded <= side:
         return [(slice(0, padded), slice(0, size))]
-    inner = padded - 2 * halo
-    fewest = max(least, ceil(inner / (side - 2 * halo)))
-    count = min(fewest, fewest + 1, key=lambda n: n * canvas_side(_aligned(inner / n) + 2 * halo))
-    step = _aligned(inner / (fewest if least > 1 else count))
-    starts = [min(start, inner - step) for start in range(0, inner, step)]
-    borders = pairwise([0, *(start + halo for start in starts[1:]), size])
+    lengths = (it for it in (*CANVAS_SIDES, GPU_TILE) if 2 * halo < it <= side)
+    counts = {length: ceil((padded - 2 * halo) / (length - 2 * halo)) for length in lengths}
+    length = min(counts, key=lambda it: (it * counts[it], -it))
+    room, gaps = (padded - length) // ALIGNMENT, counts[length] - 1
+    starts = [ALIGNMENT * (index * room // gaps) for index in range(gaps + 1)]
+    seams = (ALIGNMENT * ((a + length + b) // (2 * ALIGNMENT)) for a, b in pairwise(starts))
     return [
-        (slice(start, start + step + 2 * halo), slice(*kept))
-        for start, kept in zip(starts, borders, strict=True)
+        (slice(start, start + length), slice(*kept))
+        for start, kept in zip(starts, pairwise([0, *seams, size]), strict=True)
     ]
 
 
@@ -66,12 +67,13 @@ class Tiling:
     columns: Spans
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], side: int, halo: int, halved: bool = False) -> Tiling:
+    def of(cls, shape: tuple[int, ...], side: int, halo: Halo, halved: bool = False) -> Tiling:
         """Tiles of at most `side` with their halo. With `halved`, two where one would do."""
-        sizes = shape[:2]
-        spans = [_spans(size, side, halo) for size in sizes]
-        if halved and len(spans[0]) == len(spans[1]) == 1 and max(sizes) > CANVAS_SIDES[1]:
-            spans[sizes.index(max(sizes))] = _spans(max(sizes), side, halo, least=2)
+        sizes = [(size, _padded(size, halo.full)) for size in shape[:2]]
+        spans = [_spans(*it, side, halo.least) for it in sizes]
+        size, padded = longer = max(sizes)
+        if halved and padded <= side and size > CANVAS_SIDES[1]:  # and no pixel changes for it
+            spans[sizes.index(longer)] = _spans(size, padded, padded - 1, halo.full)
         return cls(*spans)
 
     def __len__(self) -> int:
