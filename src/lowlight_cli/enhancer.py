@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from PIL import Image
 
 from lowlight_cli.adaptation.install import install_scene
 from lowlight_cli.errors import OutputError, UsageError, WeightsError
-from lowlight_cli.photos import transform_pillow
 from lowlight_cli.photos.names import format_of, is_video_name
 from lowlight_cli.photos.plain import naming_errors
 from lowlight_cli.photos.reading import decode
@@ -24,6 +22,7 @@ from lowlight_cli.runtime.engine import Engine
 from lowlight_cli.runtime.layouts import (
     changed_copy,
     changed_tensor,
+    is_pillow_image,
     is_tensor,
     working_copy,
     working_view,
@@ -35,6 +34,7 @@ from lowlight_cli.store.disk import atomic_write
 from lowlight_cli.store.weights import read_weights
 
 if TYPE_CHECKING:
+    from PIL import Image
     from torch import Tensor
 
     from lowlight_cli.video.frames import FrameEnhancer
@@ -86,10 +86,13 @@ class Enhancer:
                 f"{weights} has no restorer for mode {mode}; train one with"
                 f" 'lowlight learn --only restorer --mode {mode} --weights FILE'"
             )
-        self.weights_fingerprint = self._weights.fingerprint
         self.notices = [] if scene is None else install_scene(self._weights, scene)
         """Messages for the user, such as a refitted scene or a GPU that ran out of memory."""
         self._engines = {os.getpid(): self._start_engine()}
+
+    @property
+    def weights_fingerprint(self) -> str:
+        return self._weights.fingerprint
 
     def _start_engine(self) -> Engine:
         mode = Mode(self.settings.mode) if self.settings.denoise else None
@@ -117,8 +120,10 @@ class Enhancer:
 
         Arrays have their channels last and tensors first. Both may be grey, or hold a batch.
         """
-        if isinstance(photo, Image.Image):
-            return transform_pillow(photo, self._enhance_alone)
+        if is_pillow_image(photo):
+            from lowlight_cli.photos.pillow import transform_pillow
+
+            return cast(Picture, transform_pillow(photo, self._enhance_alone))
         if is_tensor(photo):
             return cast(Picture, changed_tensor(photo, self._array))
         return cast(Picture, self._array(cast(np.ndarray, photo)))

@@ -11,8 +11,9 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageCms, PngImagePlugin
 
 from lowlight_cli.errors import UsageError
-from lowlight_cli.photos import colour, icc, transform_pillow
+from lowlight_cli.photos import colour, icc
 from lowlight_cli.photos.photo import Photo
+from lowlight_cli.photos.pillow import transform_pillow
 from lowlight_cli.photos.working import change_photo, model_view
 
 SRGB = imagecodecs.cms_profile("srgb")

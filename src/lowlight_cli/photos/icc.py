@@ -1,24 +1,21 @@
-"""Reading and writing ICC profiles (ICC.1), and conversions that need a colour engine."""
+"""Reading and writing ICC profiles (ICC.1)."""
 
-import io
 import struct
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageCms
 
 from lowlight_cli.photos.colour import (
     D50_XYZ,
     RAMP,
     SRGB,
     SRGB_COLORANTS,
-    SRGB_CURVE,
     ColourSpace,
     usable_space,
 )
 
 _HEADER = 128
-_MALFORMED = (struct.error, ValueError, KeyError, IndexError, OSError, ImageCms.PyCMSError)
+_MALFORMED = (struct.error, ValueError, KeyError, IndexError, OSError)
 
 
 def describes(profile: bytes | None, model: bytes) -> bool:
@@ -49,12 +46,12 @@ def _curve(tag: bytes) -> np.ndarray:
     return power + c if kind < 3 else np.where(d <= RAMP, power + e, c * RAMP + f)
 
 
-def _probed_curve(profile: bytes) -> np.ndarray:
-    """The grey response of a profile that is made of look-up tables."""
-    ramp = Image.frombytes("L", (256, 1), bytes(range(256)))
-    shown = to_srgb(ramp.convert("RGB") if describes(profile, b"RGB ") else ramp, profile)
-    encoded = np.interp(RAMP, np.linspace(0, 1, 256), np.asarray(shown)[0, :, 1] / 255)
-    return np.interp(encoded, RAMP, SRGB_CURVE)
+def _tone_curve(profile: bytes, tags: dict[bytes, bytes]) -> np.ndarray:
+    if tag := tags.get(b"gTRC") or tags.get(b"kTRC"):
+        return _curve(tag)
+    from lowlight_cli.photos.colour_engine import probed_curve
+
+    return probed_curve(profile)
 
 
 @lru_cache(maxsize=16)
@@ -62,8 +59,7 @@ def colour_space(profile: bytes) -> ColourSpace:
     """The space of an RGB or grey profile; sRGB for a broken one, as viewers take it."""
     try:
         tags = _tags(profile)
-        tone = tags.get(b"gTRC") or tags.get(b"kTRC")
-        curve = np.maximum.accumulate(_curve(tone) if tone else _probed_curve(profile))
+        curve = np.maximum.accumulate(_tone_curve(profile, tags))
         columns = [_numbers(tags[n][8:20]) for n in (b"rXYZ", b"gXYZ", b"bXYZ") if n in tags]
         matrix = np.stack(columns, axis=1) if columns else SRGB_COLORANTS
         return usable_space(curve, matrix)
@@ -107,48 +103,3 @@ def profile_of(space: ColourSpace, grey: bool = False) -> bytes:
         ">I4xI12s3H6x4s28x", start + len(body), 0x02100000, kind, 2000, 1, 1, b"acsp"
     )
     return (header + _xyz(D50_XYZ)[8:]).ljust(_HEADER, b"\0") + table + body
-
-
-def _convert(image: Image.Image, source: bytes, target: bytes, mode: str) -> Image.Image:
-    transform = ImageCms.buildTransform(
-        io.BytesIO(source),
-        io.BytesIO(target),
-        image.mode,
-        mode,
-        ImageCms.Intent.RELATIVE_COLORIMETRIC,
-        ImageCms.Flags.BLACKPOINTCOMPENSATION,
-    )
-    return transform.apply(image)
-
-
-def to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
-    return _convert(image, profile, profile_of(SRGB), "RGB")
-
-
-def cmyk_from_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile and describes(profile, b"CMYK"):
-        return _convert(image, profile_of(SRGB), profile, "CMYK")
-    return image.convert("CMYK")
-
-
-def cmyk_to_srgb(inks: np.ndarray, profile: bytes | None) -> np.ndarray:
-    """H x W x 4 amounts of ink as RGB of the same depth."""
-    if not (profile and describes(profile, b"CMYK")):
-        paper = np.invert(inks)
-        through_black = paper[..., 3:] / np.float32(np.iinfo(inks.dtype).max)
-        return np.rint(paper[..., :3] * through_black).astype(inks.dtype)
-    if inks.dtype == np.uint8:
-        return np.array(
-            to_srgb(Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes()), profile)
-        )
-    import imagecodecs  # Pillow's engine stops at 8 bits
-
-    return imagecodecs.cms_transform(
-        np.ascontiguousarray(inks),
-        profile,
-        profile_of(SRGB),
-        colorspace="cmyk",
-        outcolorspace="rgb",
-        intent=ImageCms.Intent.RELATIVE_COLORIMETRIC,
-        flags=ImageCms.Flags.BLACKPOINTCOMPENSATION,
-    )

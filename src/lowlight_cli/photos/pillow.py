@@ -5,6 +5,7 @@ from PIL import Image
 
 from lowlight_cli.errors import UsageError
 from lowlight_cli.photos import icc
+from lowlight_cli.photos.colour_engine import cmyk_from_srgb, cmyk_to_srgb
 from lowlight_cli.photos.photo import Photo
 from lowlight_cli.photos.working import ChangeInPlace, change_photo
 
@@ -17,7 +18,7 @@ def _plain_mode(image: Image.Image) -> str:
 
 def _channels(image: Image.Image) -> np.ndarray:
     if image.mode == "CMYK":
-        return icc.cmyk_to_srgb(np.asarray(image), image.info.get("icc_profile"))
+        return cmyk_to_srgb(np.asarray(image), image.info.get("icc_profile"))
     if not image.mode.startswith(("I", "F")):
         return np.array(image.convert(_plain_mode(image)))
     samples, top = np.asarray(image), 1 if image.mode == "F" else 65535
@@ -32,7 +33,7 @@ def _like(image: Image.Image, channels: np.ndarray) -> Image.Image:
         return Image.frombytes(image.mode, image.size, stored.tobytes())
     plain = Image.fromarray(channels[..., 0] if channels.shape[2] == 1 else channels)
     if image.mode == "CMYK":
-        return icc.cmyk_from_srgb(plain, image.info.get("icc_profile"))
+        return cmyk_from_srgb(plain, image.info.get("icc_profile"))
     # A palette or a transparent colour would not fit the new pixels.
     if image.mode in ("P", "PA", plain.mode) or "transparency" in image.info:
         return plain

@@ -120,6 +120,7 @@ class Compiled:
         self._pool.prepare(pool)
 
     def prepare_to_render(self, pool: Executor, shape: tuple[int, int], dtype: np.dtype) -> None:
+        """Each call is for one more thread."""
         self._restore(dtype, *(canvas_side(size) // CELL for size in shape)).prepare(pool)
 
     def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
@@ -136,21 +137,19 @@ class Compiled:
         down, across = (size // CELL for size in sizes)
         banded = treatment.smooth is not None
         zeros = () if banded else _zeros_of(treatment.tone)
-        with (
-            # First, since it can be loaded only now, and the restorer is loading already.
-            self._divide(tile.pixels.dtype, CELL * width, banded, zeros).borrowed() as divide,
-            self._restore(tile.pixels.dtype, height, width).borrowed() as restore,
-            self._canvas(height, width) as cells,
-        ):
-            restore.share("cells", cells.reshape(1, height, width, -1))
-            ratios = restore.buffers["ratios"][0, 0]
-            ratios[...] = 1
+        divider = self._divide(tile.pixels.dtype, CELL * width, banded, zeros)
+        ratios = np.ones((height, width), np.float32)
+        given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}
+        with self._canvas(height, width) as cells:
             cells[down:] = cells[:, across:] = 0  # or the last photo would reach this one in `best`
-            _divide_into(divide, cells[:down, :across], ratios[:down, :across], tile, treatment)
-            given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}
-            levels = restore(**{k: v for k, v in given.items() if k in restore.buffers})["levels"]
-            kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.interior)
-            interior = from_cells(levels[0][kept])
+            with divider.borrowed() as divide:
+                _divide_into(divide, cells[:down, :across], ratios[:down, :across], tile, treatment)
+            with self._restore(tile.pixels.dtype, height, width).borrowed() as restore:
+                restore.share("cells", cells.reshape(1, height, width, -1))
+                given["ratios"] = ratios
+                found = restore(**{k: v for k, v in given.items() if k in restore.buffers})
+                kept = tuple(slice(it.start // CELL, -(-it.stop // CELL)) for it in tile.interior)
+                interior = from_cells(found["levels"][0][kept])
         return interior[tuple(slice(it.stop - it.start) for it in tile.interior)]
 
     @contextmanager

@@ -69,8 +69,9 @@ class Engine:
         """Load what the first photo's tiles need while it is analysed."""
         device, side = self._placement.current
         if self._first_photo.acquire(False) and self._compiled and device == "cpu":
-            shape = Tiling.of(pixels.shape, side, self._halo).shape
-            self._compiled.prepare_to_render(self._loader, shape, pixels.dtype)
+            tiling = Tiling.of(pixels.shape, side, self._halo)
+            for _ in range(min(len(tiling), self.workers)):
+                self._compiled.prepare_to_render(self._loader, tiling.shape, pixels.dtype)
 
     def expose(self, thumbnail: np.ndarray, scale: float) -> Tone[np.ndarray]:
         """Always on the CPU, so that every device exposes alike."""

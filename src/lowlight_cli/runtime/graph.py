@@ -4,11 +4,13 @@ import io
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import Empty, LifoQueue
 
 import numpy as np
 
@@ -81,7 +83,7 @@ class Run:
 
 @dataclass
 class Graph:
-    """Runs in the calling thread, and is loaded once for each thread that needs it at a time.
+    """Runs in the calling thread. Threads take turns, until waiting has cost what a copy would.
 
     OpenVINO's own threads are not used, since they do not survive a fork.
     """
@@ -93,36 +95,42 @@ class Graph:
     fused: bool = True  # on small tensors, fusing arithmetic gains nothing and is slow to load
 
     def __post_init__(self) -> None:
-        self._idle: list[Run | Future[Run]] = []
+        self._idle = LifoQueue[Run | Future[Run]]()
+        self._patience = 0.0  # seconds
         self._settings = _SETTINGS | ({} if self.fused else {"SNIPPETS_MODE": "DISABLE"})
 
     def prepare(self, pool: Executor) -> None:
         """Load it ahead of need."""
-        self._idle.append(pool.submit(self._load))
+        self._idle.put(pool.submit(self._load))
 
     @contextmanager
     def borrowed(self) -> Iterator[Run]:
+        start = time.perf_counter()
         try:
-            idle = self._idle.pop()
-        except IndexError:
+            idle = self._idle.get(timeout=max(0, self._patience))
+            self._patience -= time.perf_counter() - start
+        except Empty:
             idle = self._load()
         run = idle.result() if isinstance(idle, Future) else idle
         try:
             yield run
         finally:
-            self._idle.append(run)
+            self._idle.put(run)
 
     def _load(self) -> Run:
-        source = (GRAPHS / f"{self.name}.onnx").read_bytes()
+        start, source = time.thread_time(), (GRAPHS / f"{self.name}.onnx").read_bytes()
         with _compiling:
             description = str([self.shapes, self.types, self._settings, _platform()])
             key = self.name, source, checksum(dict(self.constants), description)
             if kept := graph_cache.read(key):
                 names, blob = kept
-                return Run(_core.import_model(io.BytesIO(blob), "CPU", self._settings), *names)
-            model, inputs, outputs = self._compiled(source)
-            graph_cache.write(key, [inputs, outputs], model.export_model().getvalue())
-            return Run(model, inputs, outputs)
+                run = Run(_core.import_model(io.BytesIO(blob), "CPU", self._settings), *names)
+            else:
+                model, inputs, outputs = self._compiled(source)
+                graph_cache.write(key, [inputs, outputs], model.export_model().getvalue())
+                run = Run(model, inputs, outputs)
+        self._patience = time.thread_time() - start
+        return run
 
     def _compiled(self, source: bytes) -> tuple[ov.CompiledModel, list[str], list[str]]:
         """With the names of its inputs and outputs."""

@@ -10,6 +10,7 @@ from lowlight_cli.errors import UsageError
 from lowlight_cli.photos.working import ChangeInPlace
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
     from torch import Tensor
 
 
@@ -34,9 +35,17 @@ def changed_copy(photo: np.ndarray, change: ChangeInPlace) -> np.ndarray:
     return result.astype(photo.dtype, copy=False)
 
 
+def _is_instance(photo: object, module: str, name: str) -> bool:
+    """Without importing the module: whoever holds such an object has."""
+    return module in sys.modules and isinstance(photo, getattr(sys.modules[module], name))
+
+
+def is_pillow_image(photo: object) -> TypeGuard[Image]:
+    return _is_instance(photo, "PIL.Image", "Image")
+
+
 def is_tensor(photo: object) -> TypeGuard[Tensor]:
-    """Whoever holds a tensor has imported torch."""
-    return "torch" in sys.modules and isinstance(photo, sys.modules["torch"].Tensor)
+    return _is_instance(photo, "torch", "Tensor")
 
 
 def changed_tensor(photo: Tensor, changed: Callable[[np.ndarray], np.ndarray]) -> Tensor:

@@ -23,8 +23,10 @@ def sample_blocks(pixels: np.ndarray, reduced: int = 1) -> np.ndarray:
     pixels = padded_to(pixels, side)
     tops, lefts = ((_starts(reduced * size) // reduced).tolist() for size in pixels.shape[:2])
     blocks = np.array([pixels[y : y + side, x : x + side] for y in tops for x in lefts])
-    planes = np.ascontiguousarray(in_range(blocks).transpose(0, 3, 1, 2), np.float32)
-    planes /= white_level(pixels.dtype)
+    # In memory the blocks' axis is the last, so that NumPy's inner loops are long.
+    values = np.ascontiguousarray(in_range(blocks).transpose(3, 1, 2, 0)).astype(np.float32)
+    values /= white_level(pixels.dtype)
+    planes = values.transpose(3, 0, 1, 2)
     return planes.repeat(reduced, 2).repeat(reduced, 3) if reduced > 1 else planes
 
 
@@ -48,11 +50,10 @@ def subband_deviations(blocks: np.ndarray) -> np.ndarray:
     These are diagonal Haar coefficients, which gradients and upright edges leave at 0. White grey
     noise gives its own deviation at each scale.
     """
-    planes = (_OPPONENTS @ blocks.reshape(*blocks.shape[:-2], -1)).reshape(blocks.shape)
     grey, colour = [], []
     for _ in range(3):
-        planes, diagonal = _haar_step(planes)
-        power = np.square(diagonal).mean((-2, -1))
+        blocks, diagonal = _haar_step(blocks)
+        power = np.square(np.einsum("oc,...chw->...ohw", _OPPONENTS, diagonal)).mean((-2, -1))
         grey.append(power[..., 0])
         colour.append(power[..., 1:].mean(-1))
     return np.sqrt(np.stack([*grey, *colour[1:]], -1))

@@ -13,7 +13,7 @@ from lowlight_cli.model.geometry import ALIGNMENT, Halo
 
 RESULT = "result"  # the name of the enhanced picture among a tile's layers
 # A restorer is compiled for one shape, so whatever a photo's size, its tiles are laid on these.
-CANVAS_SIDES = 192, 384, 480, 640, 832, 1024, 1152
+CANVAS_SIDES = 192, 384, 480, 640, 832, 1024, 1088, 1152
 CPU_TILE, GPU_TILE = CANVAS_SIDES[-1], 2048  # the longest sides, with the halo
 
 Window = tuple[slice, slice]

@@ -1,6 +1,7 @@
 """A weights file as plain arrays, which is all that the CPU's runtime needs: no torch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,17 @@ class StoredWeights:
     path: Path
     arrays: Arrays  # by their names in `Model`
     architecture: dict[str, Any]
-    # These two are of the arrays as the file holds them, so a migration changes neither.
-    fingerprint: str
-    base: str  # the illumination network's fingerprint, by which a scene knows its weights
     camera: CameraProfile
+    as_stored: Arrays  # before any migration or scene, neither of which changes a fingerprint
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.as_stored)
+
+    @cached_property
+    def base(self) -> str:
+        """The illumination network's fingerprint, by which a scene knows its weights."""
+        return fingerprint_of(under(ILLUMINATION, self.as_stored))
 
     def restorer_fingerprints(self) -> dict[str, str]:
         modes = self.architecture["restorers"]
@@ -36,13 +44,12 @@ def read_weights(path: Path | None = None) -> StoredWeights:
     arrays, details = read_file(path, "weights")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise WeightsError(f"{path} holds values that are not finite; its training diverged")
-    fingerprints = fingerprint_of(arrays), fingerprint_of(under(ILLUMINATION, arrays))
     try:
-        arrays, architecture = migrate_weights(arrays, details)
+        current, architecture = migrate_weights(dict(arrays), details)
         camera = CameraProfile.from_json(details.get("camera", {}))
     except (KeyError, TypeError, ValueError) as error:
         raise WeightsError(f"{path} does not match its architecture ({error})") from error
-    return StoredWeights(path, arrays, architecture, *fingerprints, camera)
+    return StoredWeights(path, current, architecture, camera, arrays)
 
 
 def write_weights(path: Path, arrays: Arrays, architecture: dict[str, Any], **notes: Any) -> None:

@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import JpegImagePlugin
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import icc
@@ -131,9 +130,11 @@ def _pixels(
     if size.deep:
         raise PhotoError("12-bit JPEG is not supported; convert it to a 16-bit TIFF")
     if components == 4:
-        return icc.cmyk_to_srgb(
-            np.asarray(JpegImagePlugin.JpegImageFile(io.BytesIO(data))), profile
-        )
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        from lowlight_cli.photos.colour_engine import cmyk_to_srgb
+
+        return cmyk_to_srgb(np.asarray(JpegImageFile(io.BytesIO(data))), profile)
     flags = cv2.IMREAD_GRAYSCALE if components == 1 else cv2.IMREAD_COLOR_RGB
     if at_least:
         spare = min(size.width, size.height) // at_least
