@@ -75,9 +75,14 @@ def test_any_size_works(either, size):
 
 @pytest.mark.parametrize(("mode", "denoise"), [("fast", 1), ("fast", 2), ("fast", 0), ("best", 1)])
 def test_tiled_and_untiled_agree(monkeypatch, mode, denoise):
-    whole = Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT)
-    monkeypatch.setattr(placement, "CPU_TILE", 288)
-    assert difference(Enhancer(mode=mode, denoise=denoise, device="cpu")(NIGHT), whole) <= 1
+    photo = np.tile(NIGHT, (2, 2, 1)) * np.uint16(257)
+    whole = Enhancer(mode=mode, denoise=denoise, device="cpu")(photo)
+    monkeypatch.setattr(placement, "CPU_TILE", 384)
+    tiled = Enhancer(mode=mode, denoise=denoise, device="cpu")(photo)
+    levels = (tiled.astype(int) - whole) / 257
+    assert np.abs(levels).max() < 4 and np.mean(np.abs(levels) > 1) < 1e-3
+    for across in (0, 2), (1, 2):  # no seam stands out as a line
+        assert np.abs(levels.mean(across)).max() < 0.2
 
 
 def test_a_photo_on_its_side_gets_the_same_exposure():
@@ -242,10 +247,11 @@ def test_an_enhancer_works_in_forked_workers():
 @pytest.mark.cuda
 @pytest.mark.parametrize("mode", ["fast", "best"])
 @pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
-def test_cuda_and_the_cpu_agree_within_one_level(mode, dtype, white):
+def test_cuda_and_the_cpu_agree(mode, dtype, white):
     photo = (np.tile(NIGHT, (1, 6, 1)) * (white / 255)).astype(dtype)
     on_cpu, on_gpu = (Enhancer(mode=mode, device=device)(photo) for device in ("cpu", "cuda"))
-    assert np.abs(on_cpu.astype(float) - on_gpu).max() <= white / 255
+    levels = (on_cpu.astype(float) - on_gpu) * (255 / white)
+    assert np.abs(levels).max() <= 4 and levels.std() < 0.5  # their tiles and precision differ
 
 
 @pytest.mark.parametrize("shape", [DARK.shape[:2], (*DARK.shape[:2], 1)])

@@ -1,14 +1,20 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from skimage import data
 
 from lowlight_cli import Enhancer
+from lowlight_cli.model.sampling import Positions
 from lowlight_cli.runtime import compiled, engine
+from lowlight_cli.runtime.banding import at_columns
 from lowlight_cli.runtime.eager import Eager
+from lowlight_cli.runtime.graph import Graph
 from lowlight_cli.settings import Mode
 from lowlight_cli.store.modules import load_weights, save_weights
 from lowlight_cli.store.weights import read_weights
@@ -71,7 +77,7 @@ def test_another_architecture_runs_without_them(tmp_path):
     assert Enhancer(weights=tmp_path / "narrow")(NIGHT).mean() > 2 * NIGHT.mean()
 
 
-def test_enhancing_on_the_cpu_imports_neither_torch_nor_telemetry(studio, tmp_path):
+def test_enhancing_on_the_cpu_imports_no_torch_pillow_or_telemetry(studio, tmp_path):
     folder = studio.save(tmp_path / "night", [studio.dark(0)])
     script = (
         "import sys\nfrom lowlight_cli.cli import main\ntry: main()\nfinally: print(*sys.modules)"
@@ -79,7 +85,32 @@ def test_enhancing_on_the_cpu_imports_neither_torch_nor_telemetry(studio, tmp_pa
     command = [sys.executable, "-c", script, "enhance", folder, "--scene", "lol", "--device", "cpu"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "openvino" in imported
-    assert [name for name in imported if name == "torch" or "telemetry" in name] == []
+    assert [name for name in imported if name in ("torch", "PIL") or "telemetry" in name] == []
+
+
+def test_threads_share_a_graph_until_they_have_waited_as_long_as_a_copy_takes():
+    graph = Graph("regions", {})
+    with graph.borrowed() as first, ThreadPoolExecutor(1) as other:
+
+        def borrow():
+            with graph.borrowed() as run:
+                return run
+
+        copy = other.submit(borrow).result()  # which is not kept waiting for ever
+        assert copy is not first
+    graph._patience = 60
+    with ThreadPoolExecutor(1) as other, graph.borrowed(), graph.borrowed():
+        waiting = other.submit(borrow)
+        assert not wait([waiting], 0.2).done
+    assert waiting.result() in (first, copy) and graph._patience < 60
+
+
+@given(st.integers(0, 2**31))
+def test_a_smooth_map_is_read_as_the_models_other_maps_are(seed):
+    torch.manual_seed(seed)
+    smooth, at = torch.rand(1, 5, 128, 128), Positions(torch.rand(9), torch.rand(40))
+    along = torch.from_numpy(at_columns(smooth.numpy(), at.columns.numpy()))
+    assert torch.allclose(at.sample_rows(along), at.sample(smooth), atol=1e-4)
 
 
 RACING = """

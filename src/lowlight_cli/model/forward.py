@@ -35,8 +35,11 @@ def regions(frame: Tensor, scale: Tensor) -> Tensor:
 
 
 def deband(picture: Tensor, smooth: Tensor, at: Positions) -> Tensor:
-    """Pixels within rounding of a smooth area's colour take that colour: see `runtime.banding`."""
-    *wanted, luma_trust, chroma_trust = at.sample(smooth).split(1, 1)
+    """Pixels within rounding of a smooth area's colour take that colour.
+
+    `smooth` is from `runtime.banding.at_columns`.
+    """
+    *wanted, luma_trust, chroma_trust = at.sample_rows(smooth).split(1, 1)
     trusts, changes = (luma_trust, chroma_trust, chroma_trust), []
     for plane, goal, trust, reach in zip(to_ycc(picture), wanted, trusts, ROUNDING, strict=True):
         changes.append(trust * (goal - plane) * ramp((goal - plane).abs(), 2.5 * reach, reach))

@@ -24,7 +24,10 @@ class Positions:
 
     def sample(self, planes: Tensor) -> Tensor:
         """Bilinear values of N, C, h, w planes that span the frame."""
-        return _between(_between(planes, self.rows, 2), self.columns, 3)
+        return _between(self.sample_rows(planes), self.columns, 3)
+
+    def sample_rows(self, planes: Tensor) -> Tensor:
+        return _between(planes, self.rows, 2)
 
     def sample_volume(self, planes: Tensor, level: Tensor) -> Tensor:
         """Trilinear values, with each pixel's `level` (N, 1, H, W) from 0 to C - 1."""

@@ -96,3 +96,11 @@ def with_grey_black(
     smooth[0, 1:3] += is_black * (of_black - smooth[0, 1:3])
     smooth[0, 4] = np.maximum(smooth[0, 4], is_black)
     return smooth
+
+
+def at_columns(smooth: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The map, read once at a tile's columns. Each row of the tile then lies between two rows."""
+    planes = smooth.reshape(-1, SMOOTH_SIDE)
+    places = np.meshgrid(columns * SMOOTH_SIDE - 0.5, np.arange(len(planes), dtype=np.float32))
+    read = cv2.remap(planes, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return read.reshape(*smooth.shape[:-1], -1)

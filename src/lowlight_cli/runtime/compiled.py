@@ -17,8 +17,9 @@ import cv2
 import numpy as np
 from cachetools import LRUCache, cached
 
-from lowlight_cli.model.geometry import CELL
+from lowlight_cli.model.geometry import CELL, SMOOTH_SIDE
 from lowlight_cli.model.tone import Tone
+from lowlight_cli.runtime.banding import at_columns
 from lowlight_cli.runtime.graph import GRAPHS, Graph, Run
 from lowlight_cli.runtime.pixels import from_cells, into_cells, white_level
 from lowlight_cli.runtime.tiles import CPU_TILE, Tile, canvas_side
@@ -74,11 +75,13 @@ def _divide_into(
 ) -> None:
     """Fill in the reflectance, and the ratio at each cell's first green."""
     buffers, width = divide.buffers, tile.pixels.shape[1]
-    given = treatment.tone._asdict() | {"grid": treatment.grid, "smooth": treatment.smooth}
-    for name in given.keys() & buffers.keys():
-        buffers[name][...] = given[name]
     buffers["planes"][...] = buffers["rows"][...] = buffers["columns"][...] = 0
     buffers["columns"][:width] = tile.columns
+    given = treatment.tone._asdict() | {"grid": treatment.grid}
+    if treatment.smooth is not None:
+        given["smooth"] = at_columns(treatment.smooth, buffers["columns"])
+    for name in given.keys() & buffers.keys():
+        buffers[name][...] = given[name]
     for top in range(0, len(tile.rows), CHUNK_ROWS):
         rows = tile.rows[top : top + CHUNK_ROWS]
         used = np.s_[0, :, : len(rows), :width]
@@ -99,6 +102,7 @@ class Compiled:
         def divide(dtype: np.dtype, width: int, banded: bool, zeros: tuple[str, ...]) -> Graph:
             constants = _white(dtype) | {name: np.zeros((), np.float32) for name in zeros}
             shapes = {"planes": [1, 3, CHUNK_ROWS, width], "rows": [CHUNK_ROWS], "columns": [width]}
+            shapes |= {"smooth": [1, 5, SMOOTH_SIDE, width]} if banded else {}
             return Graph("deband" if banded else "divide", constants, shapes, {"planes": dtype})
 
         def restore(dtype: np.dtype, height: int, width: int) -> Graph:
@@ -135,8 +139,7 @@ class Compiled:
         sizes = tile.pixels.shape[:2]
         height, width = (canvas_side(size) // CELL for size in sizes)
         down, across = (size // CELL for size in sizes)
-        banded = treatment.smooth is not None
-        zeros = () if banded else _zeros_of(treatment.tone)
+        banded, zeros = treatment.smooth is not None, _zeros_of(treatment.tone)
         divider = self._divide(tile.pixels.dtype, CELL * width, banded, zeros)
         ratios = np.ones((height, width), np.float32)
         given: dict[str, Any] = {"noise": treatment.noise, "amount": treatment.denoise}

@@ -11,6 +11,7 @@ from lowlight_cli.model import forward
 from lowlight_cli.model.network import Illumination, Restorer
 from lowlight_cli.model.sampling import Positions
 from lowlight_cli.model.tone import Tone
+from lowlight_cli.runtime.banding import at_columns
 from lowlight_cli.runtime.pixels import white_level
 from lowlight_cli.runtime.tiles import RESULT, Tile
 from lowlight_cli.runtime.treatment import Treatment
@@ -55,7 +56,9 @@ class Eager:
         grid, rows, columns = (
             _send(it, device) for it in (treatment.grid, tile.rows, tile.columns)
         )
-        smooth = None if treatment.smooth is None else _send(treatment.smooth, device)
+        smooth = None
+        if treatment.smooth is not None:
+            smooth = _send(at_columns(treatment.smooth, tile.columns), device)
         at = Positions(rows, columns)
         reflectance, ratio = forward.divide_tile(picture, tone, grid, at, smooth)
         pictures = {"restored": reflectance}

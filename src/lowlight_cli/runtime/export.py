@@ -130,8 +130,8 @@ def main() -> None:
     inputs |= {"grid": grid, "rows": torch.rand(64), "columns": torch.rand(192), **tone}
     free = {"planes": [2, 3], "rows": [0], "columns": [0]}
     _export("divide", _Stage(_divide), inputs, ["reflectance", "ratio"], free)
-    inputs["smooth"] = torch.rand(1, 5, SMOOTH_SIDE, SMOOTH_SIDE)
-    _export("deband", _Stage(_divide), inputs, ["reflectance", "ratio"], free)
+    inputs["smooth"] = torch.rand(1, 5, SMOOTH_SIDE, 192)
+    _export("deband", _Stage(_divide), inputs, ["reflectance", "ratio"], free | {"smooth": [3]})
     inputs = {"cells": torch.rand(1, 24, 40, 3 * CELL**2), "ratios": torch.rand(1, 1, 24, 40)}
     inputs["noise"] = torch.rand(1, NOISE_SUBBANDS)
     free = {"cells": [1, 2], "ratios": [2, 3]}

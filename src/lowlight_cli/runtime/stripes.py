@@ -74,8 +74,12 @@ def without_offsets(pixels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Integers are rounded differently along a row, or rounding would leave stripes of its own."""
     if pixels.dtype.kind == "f":
         return pixels - offsets.astype(pixels.dtype)[:, None, None]
-    rounded = np.floor(offsets[:, None] + DITHER).astype(np.int32).repeat(3, 1)
-    rows = pixels.reshape(len(pixels), -1)
-    across = np.tile(rounded, -(-pixels.shape[1] // len(DITHER)))[:, : rows.shape[1]]
-    depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_16U
-    return cv2.subtract(rows, across, dtype=depth).reshape(pixels.shape)
+    rounded = np.floor(offsets[:, None] + DITHER).repeat(3, 1)
+    rows, repeats = pixels.reshape(len(pixels), -1), -(-pixels.shape[1] // len(DITHER))
+    # Apart, since OpenCV is several times quicker within one type.
+    down, up = (
+        np.tile(it.clip(0, white_level(pixels.dtype)).astype(pixels.dtype), repeats)
+        for it in (rounded, -rounded)
+    )
+    used = np.s_[:, : rows.shape[1]]
+    return cv2.add(cv2.subtract(rows, down[used]), up[used]).reshape(pixels.shape)
