@@ -29,7 +29,7 @@ wheel: .venv/installed-dev
 $(BIN)/pip:
 	python3 -m venv .venv
 
-# Ray and scikit-image, which the tests need, have no build for a later Python yet.
+# Ray, which the tests need, has no build for a later Python yet.
 $(BIN)/$(DEV_PYTHON):
 	$(DEV_PYTHON) -m venv --clear .venv
 
@@ -38,5 +38,6 @@ $(BIN)/$(DEV_PYTHON):
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/$(DEV_PYTHON)
-	$(BIN)/pip install --no-compile --editable '.[dev]'
+	$(BIN)/pip install uv
+	$(BIN)/uv pip install --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/installed
