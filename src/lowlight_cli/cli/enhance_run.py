@@ -103,8 +103,9 @@ def enhance_files(
             os._exit(_INTERRUPTED)  # Python would wait for the model to finish a large photo
         raise typer.Exit(_INTERRUPTED) from None
     log.finish(inputs.passed_over)
-    if log.counts["failed"]:
-        raise typer.Exit(1)
+    raise typer.Exit(
+        1 if log.counts["failed"] else 0
+    )  # its traceback keeps the enhancer to the end
 
 
 def enhance_stream(enhancer: LazyEnhancer, options: Options, quiet: bool) -> None:

@@ -101,6 +101,6 @@ def with_grey_black(
 def at_columns(smooth: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The map, read once at a tile's columns. Each row of the tile then lies between two rows."""
     planes = smooth.reshape(-1, SMOOTH_SIDE)
-    places = np.meshgrid(columns * SMOOTH_SIDE - 0.5, np.arange(len(planes), dtype=np.float32))
-    read = cv2.remap(planes, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x, y = np.meshgrid(columns * SMOOTH_SIDE - 0.5, np.arange(len(planes), dtype=np.float32))
+    read = cv2.remap(planes, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return read.reshape(*smooth.shape[:-1], -1)
