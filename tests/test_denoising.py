@@ -142,3 +142,9 @@ def test_one_step_of_colour_in_black_is_not_lifted_into_a_field(black):
     photo[:100] = black
     result = Enhancer()(photo)
     assert np.ptp(result[:60].mean((0, 1))) < 5 and np.ptp(result[200:].mean((0, 1))) > 40
+
+
+def test_flat_blocks_of_level_one_show_that_a_photo_has_no_noise():
+    photo = np.random.default_rng(0).integers(10, 30, (320, 320, 3), np.uint8)
+    photo[:160] = 1
+    assert 255 * noise_of(sample_blocks(photo)).max() < 0.01

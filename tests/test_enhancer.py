@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -299,3 +300,10 @@ def test_file_gives_what_the_command_does_and_replaces_nothing(fast, lowlight, t
         fast.file(source, source, overwrite=True)
     with pytest.raises(PhotoError, match=r"missing\.jpg"):
         fast.file(tmp_path / "missing.jpg", tmp_path / "c.png")
+
+
+def test_an_array_is_enhanced_while_another_thread_imports_pillow_or_torch(fast, monkeypatch):
+    expected = fast(DARK)
+    for name in "PIL.Image", "torch":
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+    assert np.array_equal(fast(DARK), expected)

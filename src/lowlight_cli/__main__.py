@@ -5,16 +5,18 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 
 from lowlight_cli.cli import main
 
 
 def _leave(stopped: list[SystemExit]) -> None:
     """Without freeing graphs and modules one by one, which is a tenth of a small photo's time."""
-    for stop in stopped:
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.flush()
-        os._exit(int(stop.code or 0))
+    if stopped:
+        with suppress(OSError):  # Python then reports it
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(int(stopped[0].code or 0))
 
 
 def run() -> None:
@@ -26,8 +28,8 @@ def run() -> None:
             # Windows redirects in a code page with few letters.
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    stopped: list[SystemExit] = []
-    atexit.register(_leave, stopped)  # so it runs after what the command's libraries register
+    stopped: list[SystemExit] = []  # with the command's frames, and so with its enhancer
+    atexit.register(_leave, stopped)  # it runs after any registered later
     try:
         main()
     except SystemExit as stop:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -111,3 +112,13 @@ def test_on_windows_patterns_reach_lowlight_unexpanded(monkeypatch):
     monkeypatch.setattr(cli, "app", lambda *_, **options: seen.update(options))
     cli.main([])
     assert seen["windows_expand_args"] is False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(("redirect", "succeeds"), [(">&-", True), (">/dev/full", False)])
+def test_a_closed_or_full_stdout_ends_without_a_traceback(tmp_path, redirect, succeeds):
+    night(tmp_path / "0.png", 40, 60)
+    line = f"{shlex.join([*COMMAND, str(tmp_path), '--json'])} {redirect}"
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    run = subprocess.run(line, shell=True, capture_output=True, env=buffered)
+    assert (run.returncode == 0) == succeeds and b"Traceback" not in run.stderr

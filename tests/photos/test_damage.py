@@ -13,7 +13,7 @@ from PIL import Image
 
 from lowlight_cli.errors import PhotoError
 from lowlight_cli.photos import read_rgb
-from lowlight_cli.photos.formats import jpeg, opencv
+from lowlight_cli.photos.formats import opencv
 from lowlight_cli.photos.reading import decode, read_header
 
 PLAIN = ["BMP", "plain TIFF"]  # where zeros are black
@@ -64,28 +64,6 @@ def test_no_file_that_lacks_picture_data_is_read(kit, files, kind, seed, is_fill
         return
     # The last few bytes of a stream cannot be told from padding.
     assert (found != kit.decoded(whole).pixels).any(2).sum() <= 3 * 16 * 16
-
-
-@settings(max_examples=100)
-@given(
-    st.integers(60, 96), st.integers(0, 2), st.integers(0, 3), st.integers(0, 1500), st.booleans()
-)
-def test_a_large_jpeg_is_read_and_refused_as_a_small_one_is(
-    kit, side, subsampling, restarts, lost, is_grey
-):
-    picture = NOISE[:side, :side] * 4
-    picture[-20:, -20:] = 128 if is_grey else picture[-20:, -20:]
-    whole = kit.saved(picture, "JPEG", subsampling=subsampling, restart_marker_blocks=restarts)
-
-    def read(data):
-        with contextlib.suppress(PhotoError):
-            return kit.decoded(data).pixels.tobytes()
-
-    for data in whole, whole[: -2 - lost], whole[: -500 - lost] + jpeg.END:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(jpeg, "_LARGE", 0)
-            as_large = read(data)
-        assert as_large == read(data)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "AVIF", "HEIC"])

@@ -16,7 +16,7 @@ from lowlight_cli.runtime.analysis import analyse
 from lowlight_cli.runtime.arrays import thumbnail, to_tensor
 from lowlight_cli.runtime.pixels import area_means, from_cells, into_cells
 from lowlight_cli.runtime.tiles import Tile, Tiling
-from lowlight_cli.settings import Settings
+from lowlight_cli.settings import Mode, Settings
 from lowlight_cli.store.weights import read_weights
 
 DARK = np.tile(data.chelsea() // 7, (2, 2, 1))
@@ -44,6 +44,18 @@ def test_tiles_cover_the_frame_once_and_never_see_a_result(height, width, side, 
             assert length - kept.stop >= min(halo.least, size - placed.stop)
         frame[tile.place] += tile.pixels[tile.interior] + 1
     assert (frame == 1).all()
+
+
+@given(st.integers(385, 1152), st.integers(1, 1152))
+def test_a_small_photo_is_halved_into_two_tiles(height, width):
+    assert len(Tiling.of((height, width), 1152, HALO[Mode.FAST], halved=True)) == 2
+
+
+@pytest.mark.parametrize("shape", [(3024, 4032), (3456, 5184), (4000, 6000), (1080, 1920)])
+@pytest.mark.parametrize("mode", [None, Mode.FAST])
+def test_a_cameras_photo_takes_few_tiles_that_waste_little(shape, mode):
+    tiling = Tiling.of(shape, 1152, HALO[mode])
+    assert len(tiling) <= 30 and len(tiling) * np.prod(tiling.shape) < 1.25 * np.prod(shape)
 
 
 @pytest.fixture(scope="module")

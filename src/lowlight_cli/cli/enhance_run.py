@@ -103,9 +103,8 @@ def enhance_files(
             os._exit(_INTERRUPTED)  # Python would wait for the model to finish a large photo
         raise typer.Exit(_INTERRUPTED) from None
     log.finish(inputs.passed_over)
-    raise typer.Exit(
-        1 if log.counts["failed"] else 0
-    )  # its traceback keeps the enhancer to the end
+    # Also on success: returning would free the enhancer, which `__main__` leaves to the system.
+    raise typer.Exit(1 if log.counts["failed"] else 0)
 
 
 def enhance_stream(enhancer: LazyEnhancer, options: Options, quiet: bool) -> None:

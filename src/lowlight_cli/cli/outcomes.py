@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lowlight_cli.batch.jobs import Options, Outcome
 from lowlight_cli.batch.reasons import REASONS
-from lowlight_cli.cli.console import show, show_json, tell
+from lowlight_cli.cli.console import results, show, show_json, tell
 from lowlight_cli.errors import OutputError
 from lowlight_cli.store.disk import atomic_write, require_replaceable
 
@@ -42,7 +42,7 @@ class OutcomeLog:
         self._told: set[str] = set()
         self._for_page: list[Outcome] = []
         self.counts = Counter[str]()
-        self.has_bar = not (quiet or ((options.dry_run or as_json) and sys.stdout.isatty()))
+        self.has_bar = not (quiet or ((options.dry_run or as_json) and results.is_terminal))
         if page:
             _require_writable(page)
 

@@ -96,7 +96,7 @@ class Graph:
 
     def __post_init__(self) -> None:
         self._idle = LifoQueue[Run | Future[Run]]()
-        self._patience = 0.0  # seconds
+        self._patience = 0.0  # seconds that threads may yet wait, before one loads a copy
         self._settings = _SETTINGS | ({} if self.fused else {"SNIPPETS_MODE": "DISABLE"})
 
     def prepare(self, pool: Executor) -> None:

@@ -36,8 +36,8 @@ def changed_copy(photo: np.ndarray, change: ChangeInPlace) -> np.ndarray:
 
 
 def _is_instance(photo: object, module: str, name: str) -> bool:
-    """Without importing the module: whoever holds such an object has."""
-    return module in sys.modules and isinstance(photo, getattr(sys.modules[module], name))
+    """Whoever holds such an object has imported its module. Another thread may be halfway."""
+    return isinstance(photo, getattr(sys.modules.get(module), name, ()))
 
 
 def is_pillow_image(photo: object) -> TypeGuard[Image]:

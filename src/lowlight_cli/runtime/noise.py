@@ -7,7 +7,8 @@ from lowlight_cli.runtime.pixels import in_range, padded_to, ramp, white_level
 BLOCK = 32  # pixels a side
 BLOCKS = 10  # a side of the photo, at most
 FLATTEST_SHARE = 0.35
-CLIPPED = 1 / 255, 250 / 255  # a block that is darker or brighter has lost its noise
+# A block that is darker or brighter has lost its noise. No flat block lies right on these levels.
+CLIPPED = 0.99 / 255, 250.01 / 255
 VISIBLE = 1.7, 2.1  # levels, from noise that nobody sees to noise that is removed in full
 _OPPONENTS = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype(
     "f4"

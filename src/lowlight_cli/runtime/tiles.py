@@ -15,6 +15,7 @@ RESULT = "result"  # the name of the enhanced picture among a tile's layers
 # A restorer is compiled for one shape, so whatever a photo's size, its tiles are laid on these.
 CANVAS_SIDES = 192, 384, 480, 640, 832, 1024, 1088, 1152
 CPU_TILE, GPU_TILE = CANVAS_SIDES[-1], 2048  # the longest sides, with the halo
+TILE_COST = 32  # what one more window costs, as pixels of length
 
 Window = tuple[slice, slice]
 Spans = list[tuple[slice, slice]]
@@ -45,14 +46,23 @@ def _padded(size: int, halo: int) -> int:
     return min(canvas_side(aligned), aligned + halo)
 
 
-def _spans(size: int, padded: int, side: int, halo: int) -> Spans:
-    """Windows of one canvas's length, the least in all, spread evenly on the alignment grid."""
+def _cheapest_length(padded: int, side: int, halo: int) -> int:
+    """Of windows that cover a side of the frame, each as long as a canvas if there are several."""
     if padded <= side:
-        return [(slice(0, padded), slice(0, size))]
+        return padded
     lengths = (it for it in (*CANVAS_SIDES, GPU_TILE) if 2 * halo < it <= side)
-    counts = {length: ceil((padded - 2 * halo) / (length - 2 * halo)) for length in lengths}
-    length = min(counts, key=lambda it: (it * counts[it], -it))
-    room, gaps = (padded - length) // ALIGNMENT, counts[length] - 1
+    return min(lengths, key=lambda it: _count(padded, it, halo) * (it + TILE_COST))
+
+
+def _count(padded: int, length: int, halo: int) -> int:
+    return ceil((padded - 2 * halo) / (length - 2 * halo))
+
+
+def _spans(size: int, padded: int, length: int, halo: int) -> Spans:
+    """Windows of one length, spread evenly on the alignment grid."""
+    if padded == length:
+        return [(slice(0, padded), slice(0, size))]
+    room, gaps = (padded - length) // ALIGNMENT, _count(padded, length, halo) - 1
     starts = [ALIGNMENT * (index * room // gaps) for index in range(gaps + 1)]
     seams = (ALIGNMENT * ((a + length + b) // (2 * ALIGNMENT)) for a, b in pairwise(starts))
     return [
@@ -70,10 +80,14 @@ class Tiling:
     def of(cls, shape: tuple[int, ...], side: int, halo: Halo, halved: bool = False) -> Tiling:
         """Tiles of at most `side` with their halo. With `halved`, two where one would do."""
         sizes = [(size, _padded(size, halo.full)) for size in shape[:2]]
-        spans = [_spans(*it, side, halo.least) for it in sizes]
+        spans = [
+            _spans(size, padded, _cheapest_length(padded, side, halo.least), halo.least)
+            for size, padded in sizes
+        ]
         size, padded = longer = max(sizes)
-        if halved and padded <= side and size > CANVAS_SIDES[1]:  # and no pixel changes for it
-            spans[sizes.index(longer)] = _spans(size, padded, padded - 1, halo.full)
+        if halved and padded <= side and size > CANVAS_SIDES[1]:
+            half = canvas_side(padded // 2 + halo.full)  # so that no pixel changes
+            spans[sizes.index(longer)] = _spans(size, padded, half, halo.full)
         return cls(*spans)
 
     def __len__(self) -> int:

@@ -23,7 +23,6 @@ _HUFFMAN, _SCAN, _COMMENT = b"\xc4", b"\xda", b"\xfe"
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEGMENT_LIMIT = 65533
 _READ_AHEAD = 64
-_LARGE = 10_000_000  # pixels; the allocator reuses the pages of a smaller frame
 
 # A kind of segment is a marker and the start of its payload.
 _JFIF = (b"\xe0", b"JFIF\0")
@@ -143,20 +142,6 @@ def _pixels(
     return opencv.decode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
-def _large_pixels(data: bytes, segments: list[Segment]) -> np.ndarray | None:
-    """OpenCV would decode into fresh pages and copy them, which takes half as long again.
-
-    This decoder paints a missing end mid grey without a word, so such a picture is left to OpenCV.
-    """
-    size, components, _ = _frame(segments)
-    if size.deep or components != 3 or size.width * size.height < _LARGE:
-        return None
-    import imagecodecs
-
-    pixels = imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
-    return pixels if abs(pixels[-1, -1] @ (0.299, 0.587, 0.114) - 128) > 2 else None
-
-
 def _codes_flat_as_zeros(segments: list[Segment]) -> bool:
     """Whether zero bits mean "end of block" in luma. In the standard tables they do not."""
     for tables in (payload for marker, payload in segments if marker == _HUFFMAN):
@@ -174,18 +159,14 @@ def decode(data: bytes, at_least: int | None = None) -> Photo:
     if end < 0:  # some cameras leave the marker out; zeros are what an interrupted copy leaves
         end = extents.content_end(data)
     is_baseline = any(marker in (b"\xc0", b"\xc1") for marker, _ in segments)
-    stream, pixels = data, None
+    stream = data
     if is_baseline and data.find(b"\xff" + _SCAN, file.tell(), end) < 0:
         if not _codes_flat_as_zeros(segments) and data.find(extents.SECTOR, file.tell(), end) >= 0:
             raise PhotoError(TRUNCATED)
         # At an early end marker libjpeg paints the rest grey; with none, running out is an error.
         stream = b"".join([memoryview(data)[:end], bytes(_READ_AHEAD)])
-        if data.startswith(END, end) and not at_least:
-            pixels = _large_pixels(data, segments)
     profile = b"".join(part[2:] for part in sorted(_payloads(segments, _ICC))) or None
-    if pixels is None:
-        pixels = _pixels(stream, segments, profile, at_least)
-    photo = Photo.from_channels(pixels, "JPEG")
+    photo = Photo.from_channels(_pixels(stream, segments, profile, at_least), "JPEG")
     _, components, photo.chroma_step = _frame(segments)
     photo.metadata, photo.lossless = _metadata(segments), False
     photo.orientation = exif.orientation(photo.metadata.exif)
