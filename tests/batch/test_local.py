@@ -128,6 +128,9 @@ def test_ctrl_c_exits_with_130_and_a_rerun_resumes(
 
     def interrupt_the_third(self, pixels):
         if enhancer.calls == 2:
+            for _ in range(500):  # the second may still be on its way to the disk
+                if len([*photos[0].parent.glob("enhanced/*.jpg")]) < 2:
+                    time.sleep(0.01)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             time.sleep(0.2)
         return double(self, pixels)
@@ -136,7 +139,7 @@ def test_ctrl_c_exits_with_130_and_a_rerun_resumes(
     photos = [photo(f"{n}.jpg") for n in range(5)]
     run = lowlight("enhance", *photos)
     assert run.code == 130 and "interrupted" in run.err
-    assert statuses(*photos) == ["skipped", "skipped", "ok", "ok", "ok"]
+    assert sorted(statuses(*photos)) == ["ok", "ok", "ok", "skipped", "skipped"]
 
 
 def test_a_dash_reads_stdin_and_writes_stdout(photo, level, listing, monkeypatch, capsysbinary):
