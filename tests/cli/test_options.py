@@ -60,5 +60,4 @@ finally: print(len(crowds), max(crowds))
 """
     command = [sys.executable, "-c", script, "enhance", folder, "--jobs", "1"]
     found = subprocess.run(command, capture_output=True, text=True, check=True)
-    tiles, most_at_once = map(int, found.stdout.split())
-    assert tiles > 4 and most_at_once == 1
+    assert found.stdout.split() == ["12", "1"]

@@ -9,7 +9,6 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from lowlight_cli.errors import PhotoError
-from lowlight_cli.photos.colour_engine import cmyk_to_srgb
 from lowlight_cli.photos.formats import extents
 from lowlight_cli.photos.formats.refusals import require_one_frame
 from lowlight_cli.photos.metadata import directories, exif, photoshop
@@ -120,6 +119,8 @@ def _channels(
     if model == PHOTOMETRIC.MINISWHITE:
         colours = np.invert(colours)
     elif model == PHOTOMETRIC.SEPARATED:
+        from lowlight_cli.photos.colour_engine import cmyk_to_srgb
+
         colours = cmyk_to_srgb(colours, profile)
         dropped.add("CMYK (now sRGB)")
     has_alpha = extra.shape[2] > 0 and page.extrasamples[:1] != (EXTRASAMPLE.UNSPECIFIED,)
